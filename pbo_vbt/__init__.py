@@ -1,0 +1,1 @@
+"""The Probability of Backtest Overfitting for vectorbt."""

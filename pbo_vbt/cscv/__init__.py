@@ -1,0 +1,1 @@
+"""Combinatorially symmetric cross-validation: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""From a Portfolio, frame or array to a labelled, screened trials matrix."""

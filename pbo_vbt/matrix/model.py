@@ -1,0 +1,66 @@
+"""A labelled trials matrix whose values may be in memory or on disk."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+Reader = Callable[[np.ndarray], Iterator[tuple[np.ndarray, np.ndarray]]]
+"""Given ascending trial positions, yields `(values, columns)` until all are served, in order.
+
+`values` is a float array of rows x anything, in any memory order, and `values[:, columns]` are the next
+trials. Handing over the columns, not a selection, lets the kernels read in place.
+"""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """The returns of a search: one row per bar, one column per trial."""
+
+    index: pd.Index
+    labels: pd.Index
+    read: Reader
+    freq: pd.Timedelta | None = None
+    """Length of a bar, where the source states one."""
+    year: pd.Timedelta | None = None
+    """Length of a year, where the source states one."""
+    price_ids: np.ndarray | None = None
+    """One integer per trial, equal for trials that were simulated on the same prices."""
+    benchmark: Callable[[], pd.DataFrame | pd.Series | None] | None = None
+    """Gives the source's own benchmark returns."""
+    ruined: np.ndarray | None = None
+    """One flag per trial: its account went bust, and its returns were cut off there."""
+
+    def take(self, positions: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Copy some trials, given in ascending order, into a float64 array of rows x trials."""
+        parts = [
+            values[:, columns] if rows is None else values[rows[:, None], columns]
+            for values, columns in self.read(positions)
+        ]
+        return (parts[0] if len(parts) == 1 else np.hstack(parts)).astype(np.float64, copy=False)
+
+    def reorder(self, rows: np.ndarray) -> "Matrix":
+        """The same trials with their rows in the given order."""
+        source = self.read
+
+        def read(positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for values, columns in source(positions):
+                for part in in_parts(columns, len(rows)):
+                    yield values[:, part][rows], np.arange(len(part))
+
+        return replace(self, index=self.index[rows], read=read)
+
+
+@runtime_checkable
+class MatrixSource(Protocol):
+    """Anything that `pbo` can audit besides a Portfolio, a frame and an array."""
+
+    def to_matrix(self) -> Matrix: ...
+
+
+def in_parts(positions: np.ndarray, n_rows: int) -> Iterator[np.ndarray]:
+    """Cut trial positions into runs whose returns take about 32 MiB."""
+    width = max(1, 2**22 // max(n_rows, 1))
+    return (positions[start : start + width] for start in range(0, len(positions), width))

@@ -1,0 +1,1 @@
+"""The result of an audit: its figures, table, verdict and pictures."""
