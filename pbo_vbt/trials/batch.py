@@ -1,0 +1,175 @@
+"""From one simulation, or one frame of returns, to the rows of a store."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from xxhash import xxh3_64_hexdigest as short_digest
+from xxhash import xxh3_128_hexdigest as digest
+
+from pbo_vbt.errors import DataError
+from pbo_vbt.matrix.portfolio import end_at_ruin, is_portfolio, price_ids, stated_freq
+from pbo_vbt.trials.codec import encode
+
+UNNAMED = ""
+"""Name of a level that has none. None is kept for the unnamed last level, where vectorbt puts assets."""
+
+
+class Row(NamedTuple):
+    """One trial. docs/store-format.md describes the fields."""
+
+    levels: str
+    label: str
+    arguments: str
+    run: int
+    captured: bool
+    sweep: str
+    point: str
+    axis: str
+    prices: str
+    freq: int
+    year: int
+    ruined: bool
+    digest: str
+    origin: str
+    key: str
+    returns: np.ndarray
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The trials of one run. Small and plain, so that a worker can send it to the driver."""
+
+    index: pd.Index
+    axis: str
+    levels: list[Any]
+    labels: Sequence[tuple[Any, ...]]
+    returns: np.ndarray
+    """Trials x bars."""
+    prices: Sequence[str]
+    ruined: Sequence[bool]
+    freq: int = 0
+    year: int = 0
+
+    def rows(
+        self,
+        run: int,
+        *,
+        labels: Mapping[str, Any] = {},
+        arguments: Mapping[str, Any] = {},
+        captured: bool = False,
+        sweep: str = "",
+        points: Sequence[str] = (),
+    ) -> Iterator[Row]:
+        """The trials, with `labels` ahead of their own."""
+        if clash := [name for name in labels if name in self.levels]:
+            raise DataError(f"The returns already have a level named {clash[0]!r}. Use another name.")
+        levels = encode([*labels, *self.levels])
+        scalars = encode(part for name in sorted(arguments) for part in (name, arguments[name]))
+        repeats: Counter[str] = Counter()
+        for i, returns in enumerate(self.returns):
+            own = encode(self.labels[i])
+            label = encode([*labels.values(), *self.labels[i]]) if labels else own
+            values = digest(returns)
+            origin = digest(f"{own} {self.axis} {values}".encode())
+            # One grid may hold a column twice. Only a later run that repeats it is a rerun.
+            repeats[origin] += 1
+            key = digest(f"{levels} {label} {scalars} {self.prices[i]} {origin} {repeats[origin]}".encode())
+            yield Row(
+                levels=levels,
+                label=label,
+                arguments=scalars,
+                run=run,
+                captured=captured,
+                sweep=sweep,
+                point=points[i] if points else "",
+                axis=self.axis,
+                prices=self.prices[i],
+                freq=self.freq,
+                year=self.year,
+                ruined=self.ruined[i],
+                digest=values,
+                origin=origin,
+                key=key,
+                returns=returns,
+            )
+
+
+def to_batch(source: Any) -> Batch:
+    """Copy what an audit needs out of a Portfolio, frame, Series or array."""
+    portfolio = source if is_portfolio(source) else None
+    table = _as_pandas(source) if portfolio is None else portfolio.returns()
+    values = np.array(table.to_numpy(np.float64), order="F").reshape(len(table), -1)
+    count = values.shape[1]
+    levels, labels = _labels(table)
+    head = table.index, _axis_id(table.index), levels, labels
+    if portfolio is None:
+        return Batch(*head, values.T, [""] * count, [False] * count)
+    values, ruined = end_at_ruin(values)
+    freq = stated_freq(portfolio.wrapper)
+    return Batch(
+        *head,
+        values.T,
+        _price_digests(portfolio, count),
+        ruined.tolist(),
+        freq=0 if freq is None else pd.Timedelta(freq).value,
+        year=pd.Timedelta(sys.modules["vectorbt"].settings.returns["year_freq"]).value,
+    )
+
+
+def _as_pandas(source: Any) -> pd.Series | pd.DataFrame:
+    if isinstance(source, np.ndarray | list) and np.ndim(source) in (1, 2):
+        source = pd.Series(source) if np.ndim(source) == 1 else pd.DataFrame(source, copy=False)
+    if not isinstance(source, pd.Series | pd.DataFrame):
+        raise DataError(
+            f"Expected a Portfolio, or returns as a frame, a Series or an array of one or two dimensions, "
+            f"not {type(source).__name__}."
+        )
+    if source.empty:
+        raise DataError(f"The returns are empty: their shape is {source.shape}. Check the backtest's data.")
+    for dtype in {source.dtype} if source.ndim == 1 else set(source.dtypes):
+        if dtype.kind not in "iuf":
+            raise DataError(f"Returns must be numbers, not {dtype}. Convert or drop those columns.")
+    return source
+
+
+def _labels(table: pd.Series | pd.DataFrame) -> tuple[list[Any], list[tuple[Any, ...]]]:
+    if table.ndim == 1:
+        label = () if table.name is None else table.name if isinstance(table.name, tuple) else (table.name,)
+        return [UNNAMED] * len(label), [label]
+    names = list(table.columns.names)
+    levels = [UNNAMED if name is None else name for name in names]
+    if names[-1] is None and set(names) != {None}:
+        levels[-1] = None
+    columns = [table.columns.get_level_values(level).tolist() for level in range(len(names))]
+    return levels, list(zip(*columns, strict=True))
+
+
+def _axis_id(index: pd.Index) -> str:
+    """Equal for the same bars, whatever the name, frequency and resolution of the index."""
+    if isinstance(index, pd.DatetimeIndex):
+        nanoseconds = index.asi8 * (np.timedelta64(1, index.unit) // np.timedelta64(1, "ns"))
+        return short_digest(f"{index.tz} ".encode() + nanoseconds.tobytes())
+    if index.dtype.kind in "iu":
+        return short_digest(index.to_numpy(np.int64).tobytes())
+    if index.inferred_type in ("mixed", "mixed-integer") and index.nlevels == 1:
+        raise DataError("The index of the returns mixes types. Give it dates or numbers.")
+    return short_digest(encode(index).encode())
+
+
+def _price_digests(portfolio: Any, count: int) -> list[str]:
+    """Name the prices of each trial, in a way that holds across runs."""
+    close = portfolio.close.to_numpy().reshape(len(portfolio.close), -1)
+    ids = price_ids(portfolio).tolist() if count > 1 else [0]
+    legs = np.ones(count, int) if close.shape[1] == count else portfolio.wrapper.grouper.get_group_lens()
+    ends = np.cumsum(legs)
+    # Single precision, because two machines may compute the same prices a last bit apart.
+    names = {
+        number: short_digest(close[:, ends[i] - legs[i] : ends[i]].astype(np.float32).tobytes())
+        for number, i in dict(zip(ids, range(count), strict=True)).items()
+    }
+    return [names[number] for number in ids]

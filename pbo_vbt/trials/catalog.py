@@ -1,0 +1,127 @@
+"""From the stored rows of many runs to one set of column labels."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pbo_vbt.trials.batch import UNNAMED
+from pbo_vbt.trials.codec import decode
+
+ASSET_LEVELS = {"symbol", "ticker", "asset", "split_idx"}
+Levels = dict[tuple[Hashable, int], np.ndarray]
+"""Object arrays by name and occurrence, as vectorbt repeats level names. None marks a missing label."""
+
+
+def distinct_trials(catalog: pa.Table) -> pd.DataFrame:
+    """The rows by position, but for those that were captured and then added again under a label."""
+    rows = catalog.to_pandas()
+    if rows.captured.all() or not rows.captured.any():
+        return rows
+    relabelled = rows.captured & rows.origin.isin(rows.origin[~rows.captured])
+    first = rows[relabelled].drop_duplicates("origin").set_index("origin")
+    bare = (rows.prices == "") & rows.origin.isin(first.index)
+    for field in ("prices", "freq", "year"):
+        rows.loc[bare, field] = first[field][rows.origin[bare]].to_numpy()
+    return rows[~relabelled]
+
+
+def identify(rows: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None]:
+    """Label the trials so that runs and assets can be told apart, and number their prices."""
+    levels = _levels(rows)
+    runs = rows.run.to_numpy()
+    # -1 where the prices are not known.
+    prices = pd.factorize(rows.prices.mask(rows.prices == ""))[0]
+    _share_asset_labels(levels, prices)
+    if (runs != runs[0]).any() or not levels:
+        if prices.max() > 0:
+            levels, prices = _separate_assets(levels, prices)
+        if not levels or _codes([*levels.values(), runs]).max() > _codes(list(levels.values())).max():
+            levels = _prepend(levels, "run", runs.astype(object))
+    return _as_index(levels), prices if prices.max() > 0 else None
+
+
+def _levels(rows: pd.DataFrame) -> Levels:
+    """The scalar arguments that vary, then the labels."""
+    levels: Levels = {}
+
+    def level(key: tuple[Hashable, int]) -> np.ndarray:
+        return levels.setdefault(key, np.full(len(rows), None))
+
+    codes, texts = pd.factorize(rows.arguments)
+    calls = [dict(zip(call[::2], call[1::2], strict=True)) for call in decode(texts)]
+    for name in dict.fromkeys(name for call in calls for name in call):
+        values = _objects([call.get(name) for call in calls])
+        if _codes([values]).any():
+            levels[name, 1] = values[codes]
+
+    for text, positions in rows.groupby("levels", sort=False).indices.items():
+        seen: Counter[Hashable] = Counter()
+        labels = decode(rows.label.iloc[positions].tolist())
+        for name, column in zip(decode([text])[0], zip(*labels, strict=True), strict=True):
+            seen[name] += 1
+            level((name, seen[name]))[positions] = _objects(column)
+    return dict(sorted(levels.items(), key=lambda item: item[0][0] is None))
+
+
+def _share_asset_labels(levels: Levels, prices: np.ndarray) -> None:
+    """A trial that names no asset joins the trials on the same prices that do."""
+    for (name, _), values in levels.items():
+        if name is None or str(name).lower() in ASSET_LEVELS:
+            missing = pd.isna(values)
+            for number in np.unique(prices[missing & (prices >= 0)]):
+                if len(names := pd.unique(values[~missing & (prices == number)])) == 1:
+                    values[missing & (prices == number)] = names
+
+
+def _separate_assets(levels: Levels, prices: np.ndarray) -> tuple[Levels, np.ndarray]:
+    """See to it that some level varies with the prices, as that is what the audit groups by."""
+    known, count = prices >= 0, prices.max() + 1
+    if count == len(prices):
+        return levels, prices
+    telling = [
+        values
+        for values in levels.values()
+        if not pd.isna(values[known]).any() and _codes([values[known], prices[known]]).max() + 1 == count
+    ]
+    telling = [values for values in telling if _codes([values[known]]).any()]
+    if telling and _codes([values[known] for values in telling]).max() + 1 == count:
+        return levels, _codes(telling)
+    names = _objects([*(f"prices {number + 1}" for number in range(count)), "unknown"])
+    return _prepend(levels, "asset", names[prices]), np.where(known, prices, count)
+
+
+def _prepend(levels: Levels, name: str, values: np.ndarray) -> Levels:
+    while (name, 1) in levels:
+        name += "_"
+    return {(name, 1): values} | levels
+
+
+def _as_index(levels: Levels) -> pd.Index:
+    stored = [name for name, _ in levels]
+    names = [None if name == UNNAMED else name for name in stored]
+    if stored[-1] == UNNAMED and set(names) != {None}:
+        names[-1] = "column"  # Left unnamed beside the added levels, it would pass for assets.
+    arrays = [_typed(values) for values in levels.values()]
+    return arrays[0].rename(names[0]) if len(arrays) == 1 else pd.MultiIndex.from_arrays(arrays, names=names)
+
+
+def _typed(values: np.ndarray) -> pd.Index:
+    if len(set(map(type, values))) == 1:
+        return pd.Index(values.tolist(), tupleize_cols=False)
+    return pd.Index(values, dtype=object, tupleize_cols=False)
+
+
+def _objects(values: Any) -> np.ndarray:
+    return np.fromiter(values, object, len(values))
+
+
+def _codes(arrays: list[np.ndarray]) -> np.ndarray:
+    """Number the distinct combinations of values, from 0."""
+    codes = np.zeros(len(arrays[0]), int)
+    for values in arrays:
+        codes = pd.factorize(codes * (len(values) + 1) + pd.factorize(values)[0])[0]
+    return codes

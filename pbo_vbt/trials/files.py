@@ -1,0 +1,88 @@
+"""The Arrow files of a store: trials and time axes. docs/store-format.md is their specification."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from pbo_vbt.trials.batch import Row
+
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), bool: pa.bool_(), np.ndarray: pa.large_list(pa.float64())}
+SCHEMA = pa.schema({name: _ARROW_TYPES[kind] for name, kind in Row.__annotations__.items()})
+NO_TRIALS = SCHEMA.empty_table().drop_columns("returns")
+
+
+def to_table(rows: Sequence[Row]) -> pa.Table:
+    *fields, returns = zip(*rows, strict=True)
+    offsets = np.cumsum([0, *map(len, returns)])
+    return pa.table([*fields, pa.LargeListArray.from_arrays(offsets, np.concatenate(returns))], schema=SCHEMA)
+
+
+def write_trials(table: pa.Table, start: int, file: pa.NativeFile) -> None:
+    table = table.combine_chunks()
+    checksums = {"catalog": _catalog_checksum(table, start), "returns": _returns_checksum(table)}
+    _write(table.replace_schema_metadata(checksums), file)
+
+
+def read_trials(data: pa.Buffer) -> pa.Table:
+    """A view of the file that is safe to touch, but not yet known to be right."""
+    table = pa.ipc.open_file(data).read_all()
+    if table.schema != SCHEMA:
+        raise ValueError("its columns are not those of a trials file")
+    table.validate(full=True)
+    return table
+
+
+def checked_catalog(table: pa.Table, start: int) -> pa.Table:
+    """All but the returns, copied so that the file need not stay mapped."""
+    if _catalog_checksum(table, start).encode() != table.schema.metadata[b"catalog"]:
+        raise ValueError("its labels do not match their checksum")
+    return table.drop_columns("returns").take(np.arange(len(table)))
+
+
+def check_returns(table: pa.Table) -> None:
+    if _returns_checksum(table).encode() != table.schema.metadata[b"returns"]:
+        raise ValueError("its returns do not match their checksum")
+
+
+def flat_returns(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """Where each trial starts, and the returns of all trials end to end. Neither is a copy."""
+    returns = table["returns"].chunk(0)
+    return returns.offsets.to_numpy(), returns.values.to_numpy()
+
+
+def write_axis(index: pd.Index, file: pa.NativeFile) -> None:
+    table = pa.Table.from_pandas(pd.DataFrame(index=index), preserve_index=True)
+    freq = index.freqstr if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None
+    _write(table.replace_schema_metadata({**table.schema.metadata, "freq": freq or ""}), file)
+
+
+def read_axis(data: pa.Buffer) -> pd.Index:
+    table = pa.ipc.open_file(data.to_pybytes()).read_all()
+    index = table.to_pandas().index
+    if freq := table.schema.metadata[b"freq"].decode():
+        with suppress(ValueError):  # The name of a custom calendar does not list its holidays.
+            index = type(index)(index, freq=freq)
+    return index
+
+
+def _write(table: pa.Table, file: pa.NativeFile) -> None:
+    with pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table)
+
+
+def _catalog_checksum(table: pa.Table, start: int) -> str:
+    fields = [table[name].cast(pa.string()) for name in NO_TRIALS.column_names]
+    lines = pc.binary_join_element_wise(*fields, "\t").to_pylist()
+    return xxhash.xxh3_64_hexdigest("\n".join([str(start), *lines]).encode())
+
+
+def _returns_checksum(table: pa.Table) -> str:
+    offsets, values = flat_returns(table)
+    checksum = xxhash.xxh3_64(offsets.data)
+    checksum.update(values.data)
+    return checksum.hexdigest()

@@ -1,0 +1,271 @@
+"""`sweep`: run a grid in chunks, on any number of workers, and keep every trial."""
+
+import gc
+import math
+import os
+import traceback
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from xxhash import xxh3_64_hexdigest
+
+from pbo_vbt.errors import OptionError, SweepError
+from pbo_vbt.matrix.portfolio import is_portfolio
+from pbo_vbt.trials import recorder
+from pbo_vbt.trials.batch import Batch, to_batch
+from pbo_vbt.trials.collection import Trials, as_trials
+from pbo_vbt.trials.grid import ONE_PER_ASSET, Grid, Point, assign
+from pbo_vbt.trials.store import Snapshot
+
+CHUNK_CELLS = 2**20
+"""Bars x columns of a chunk. vectorbt needs about 140 bytes for each."""
+CHUNKS_PER_WORKER = 8
+"""The fewest chunks for each worker, so that a small grid is also shared out and can be resumed."""
+CHECKED_POINTS, CHECKED_CHUNKS = 32, 4
+"""The most that is recomputed before a sweep resumes."""
+WORKER_DIED = (
+    "A worker died, or could not load the backtest. Finished chunks are kept. If memory ran out, lower "
+    "n_jobs or chunk_size; then run the sweep again."
+)
+
+
+class ChunkError(SweepError):
+    """The backtest failed on a chunk."""
+
+    parameters: dict[str, np.ndarray] | None = None
+    """The arguments that it failed on, unless a worker died with them."""
+    trials: Trials
+    """What was finished. Pass it as `store` to resume a sweep that had no path."""
+
+
+class _Chunk(NamedTuple):
+    batch: Batch
+    points: list[str]
+    """The point of each trial."""
+    cells_per_point: float
+
+
+def sweep(
+    backtest: Callable[..., Any],
+    grid: Mapping[str, Iterable[Any]] | pd.DataFrame,
+    *,
+    where: Callable[..., Any] | None = None,
+    store: Trials | str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    n_jobs: int | None = None,
+    chunk_size: int | None = None,
+    progress: bool = True,
+) -> Trials:
+    """Run a backtest over a grid, a chunk at a time, and keep every trial. Run again, it resumes.
+
+    Parameters
+    ----------
+    backtest : callable
+        Takes one array for each parameter, all of one length, and returns a Portfolio or a frame of returns
+        with a column for each point, in order. With several assets, a point has a column for each.
+    grid : mapping or DataFrame
+        The values of each parameter, to be tried in every combination; or one row for each point.
+    where : callable, optional
+        Takes one value of each parameter, and says whether to try that point.
+    store : path or Trials, optional
+        Where to keep the trials. By default, in memory.
+    name : str, optional
+        Sets this sweep apart from another in the same store that has the same parameter names.
+    n_jobs : int, optional
+        Worker processes, as in joblib: -1 uses every core. `joblib.parallel_config` chooses the backend.
+    chunk_size : int, optional
+        Points in a call of `backtest`. By default, as many as vectorbt simulates in about 150 MiB.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Trials
+
+    Raises
+    ------
+    SweepError
+        If the backtest fails, or no longer gives what the store holds. Finished chunks are kept.
+    """
+    from joblib import effective_n_jobs
+    from tqdm.auto import tqdm
+
+    if chunk_size is not None and (not isinstance(chunk_size, Integral) or chunk_size < 1):
+        raise OptionError(f"chunk_size must be a whole number of 1 or more, not {chunk_size!r}.")
+    workers = effective_n_jobs(n_jobs)
+    job = _Sweep(backtest, Grid(grid, where), as_trials(store), name, n_jobs)
+    done = job.check_stored()
+    todo = [point for text, point in job.grid.points.items() if text not in done]
+    total = len(job.grid.points)
+    job.mark(starting=True)
+    with tqdm(total=total, initial=total - len(todo), unit="point", disable=not progress) as bar:
+        if chunk_size is None:
+            # Every worker starts on two points, which shows how large a point is while they all compile.
+            pilots, todo = todo[: 2 * workers], todo[2 * workers :]
+            cells = job.run(_split(pilots, 2), bar.update)
+            share = math.ceil(len(todo) / (CHUNKS_PER_WORKER * workers))
+            chunk_size = max(1, min(int(CHUNK_CELLS / cells), max(share, 4)))
+        job.run(_split(todo, chunk_size), bar.update)
+    job.finish()
+    return job.trials
+
+
+class _Sweep:
+    """The driver's side: only it touches the store."""
+
+    def __init__(
+        self, backtest: Callable[..., Any], grid: Grid, trials: Trials, name: str | None, n_jobs: int | None
+    ) -> None:
+        self.backtest, self.grid, self.trials, self.n_jobs = backtest, grid, trials, n_jobs
+        self.arguments = {} if name is None else {"sweep": name}
+        self.widths: set[int] = set()
+        self.id = f"{name or ''}({', '.join(sorted(grid.names))})"
+        fingerprint = xxh3_64_hexdigest("".join(grid.points).encode())[:6]
+        self.title = f"{self.id} over {len(grid.points):,} points, grid {fingerprint}"
+
+    def mark(self, *, starting: bool = False) -> None:
+        """Say in the store that this grid is unfinished. It takes the place of the sweep's earlier grids."""
+        with self.trials._store.unfinished() as unfinished:
+            for title in [title for title, owner in unfinished.items() if starting and owner == self.id]:
+                del unfinished[title]
+            unfinished[self.title] = self.id
+
+    def finish(self) -> None:
+        with self.trials._store.unfinished() as unfinished:
+            unfinished.pop(self.title, None)
+
+    def run(self, chunks: Iterable[Sequence[Point]], advance: Callable[[int], object]) -> float:
+        """Simulate and save. Gives the size of the largest point."""
+        cells = 1.0
+        with closing(self._simulate(chunks)) as results:
+            for chunk in results:
+                count = len(set(chunk.points))
+                self.widths.add(len(chunk.points) // count)
+                if len(self.widths) > 1:
+                    raise SweepError(f"The columns of a point vary in number: {self.widths}. {ONE_PER_ASSET}")
+                self.trials._queue(chunk.batch, arguments=self.arguments, sweep=self.id, points=chunk.points)
+                self.trials.flush()
+                self.mark()  # Another process may have started this sweep on another grid.
+                for listener in recorder.listeners():
+                    listener._capture(chunk.batch, arguments=self.arguments)
+                advance(count)
+                cells = max(cells, chunk.cells_per_point)
+        return cells
+
+    def check_stored(self) -> set[str]:
+        """Give the points that the store holds, having made sure that the backtest still agrees with it."""
+        snapshot = self.trials._store.snapshot()
+        rows = snapshot.catalog.to_pandas()
+        rows = rows[rows.sweep == self.id]
+        if rows.empty:
+            return set()
+        self.trials._store.verify(snapshot)
+        # Distinct returns only: trials that never trade would agree with any data and any function.
+        candidates = rows.drop_duplicates("digest").point.unique()
+        size = rows.groupby("run").point.nunique().max()
+        count = min(CHECKED_POINTS, CHECKED_CHUNKS * size, len(candidates))
+        sample = candidates[np.linspace(0, len(candidates) - 1, count).astype(int)]
+        suspects = self._stale(snapshot, rows, sample, size)
+        # Seeded random draws depend on the other points of a call, so repeat the very calls before refusing.
+        for run in rows.run[rows.point.isin(suspects)].unique():
+            if stale := self._stale(snapshot, rows, rows.point[rows.run == run].unique(), size):
+                raise SweepError(
+                    f"The backtest no longer gives the returns that {self.trials._store.medium} holds for "
+                    f"{self.id} = {stale[0]}: the data or the function has changed, or it draws random "
+                    "numbers without a seed. Nothing was written. Use a new store, or pass name='...' to "
+                    "keep this as a further sweep beside the old one."
+                )
+        return set(rows.point)
+
+    def _stale(self, snapshot: Snapshot, rows: pd.DataFrame, texts: Iterable[str], size: int) -> list[str]:
+        points = [point for point in map(self.grid.revive, texts) if point is not None]
+        stale = []
+        for chunk in self._simulate(_split(points, size)):
+            owners = np.array(chunk.points)
+            for text, stored in rows[rows.point.isin(chunk.points)].groupby("point", sort=False):
+                stored = stored[stored.run == stored.run.iloc[0]]
+                columns = np.flatnonzero(owners == text)
+                now = [(chunk.batch.axis, chunk.batch.prices[column]) for column in columns]
+                if now != list(zip(stored.axis, stored.prices, strict=True)):
+                    stale.append(text)
+                    continue
+                parts = self.trials._store.read(snapshot, stored.index.to_numpy())
+                before = np.hstack([values[:, wanted] for values, wanted in parts]).T
+                # Other hardware may round differently.
+                if not np.allclose(chunk.batch.returns[columns], before, 1e-9, 1e-12, equal_nan=True):
+                    stale.append(text)
+        return stale
+
+    def _simulate(self, chunks: Iterable[Sequence[Point]]) -> Generator[_Chunk]:
+        """Yield the results in order. After a failure, start no more chunks, but yield those under way."""
+        from joblib import Parallel, delayed
+
+        failures: list[ChunkError] = []
+        tasks = (
+            delayed(_run_chunk)(
+                self.backtest, self.grid.arrays(points), points, list(map(self.grid.text, points))
+            )
+            for points in chunks
+            if not failures
+        )
+        try:
+            for result in Parallel(self.n_jobs, return_as="generator", batch_size=1, max_nbytes=None)(tasks):
+                if isinstance(result, ChunkError):
+                    failures.append(result)
+                else:
+                    yield result
+        except BrokenExecutor as error:
+            failures.append(ChunkError(WORKER_DIED))
+            failures[-1].__cause__ = error
+        if failures:
+            failures[0].trials = self.trials
+            raise failures[0]
+
+
+def _split(points: Sequence[Point], size: int) -> Iterator[Sequence[Point]]:
+    """Chunks of at most `size` points, and as equal as can be."""
+    count = math.ceil(len(points) / size)
+    return (points[len(points) * i // count : len(points) * (i + 1) // count] for i in range(count))
+
+
+def _run_chunk(
+    backtest: Callable[..., Any], arrays: dict[str, np.ndarray], points: Sequence[Point], texts: list[str]
+) -> _Chunk | ChunkError:
+    """The worker's side. A failure is returned, as raising it would make joblib drop finished chunks."""
+    collections = _old_collections()
+    try:
+        with recorder.paused():
+            result = backtest(**{name: array.copy() for name, array in arrays.items()})
+        batch, owners = assign(to_batch(result), arrays, points)
+        cells = math.prod(result.wrapper.shape_2d) if is_portfolio(result) else batch.returns.size
+    except Exception as error:
+        return _failure(error, arrays)
+    # A Portfolio and its cached arrays form a cycle. A full collection is slow, so make one only if the
+    # cycle may have been moved to the oldest generation.
+    del result
+    gc.collect(1 if _old_collections() == collections else 2)
+    return _Chunk(batch, [texts[owner] for owner in owners], cells / len(points))
+
+
+def _old_collections() -> int:
+    return sum(generation["collections"] for generation in gc.get_stats()[1:])
+
+
+def _failure(error: Exception, arrays: dict[str, np.ndarray]) -> ChunkError:
+    shown = ", ".join(
+        f"{name}={np.array2string(array, threshold=12, separator=', ')}" for name, array in arrays.items()
+    )
+    failure = ChunkError(
+        f"The backtest failed on {shown} with {type(error).__name__}: {error}\nFinished chunks are kept. "
+        "Mend the backtest, or leave these points out with where=, and run the sweep again."
+    )
+    failure.parameters = arrays
+    failure.__cause__ = error
+    # A cause does not survive the trip from a worker, and a note does.
+    failure.add_note("".join(traceback.format_tb(error.__traceback__)).rstrip())
+    return failure
