@@ -1,0 +1,21 @@
+"""The `pbo-vbt` command."""
+
+import sys
+from collections.abc import Sequence
+
+from pbo_vbt.cli.arguments import BAD_INPUT, in_flags, parse
+from pbo_vbt.errors import PBOError
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit code."""
+    try:
+        args, options = parse(argv)
+        from pbo_vbt.cli.run import audit  # Loads pandas and Numba, which --help must not wait for.
+
+        return audit(args, options)
+    except (PBOError, OSError) as error:
+        print(f"pbo-vbt: {in_flags(str(error))}", file=sys.stderr)
+        return BAD_INPUT
