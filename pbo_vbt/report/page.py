@@ -37,7 +37,7 @@ def _findings(result: PBOResult) -> str:
     )
     return f"""
 <div class="verdict">
-<div>PBO <strong>{result.pbo:.3f}</strong> 
+<div>PBO <strong>{result.pbo:.3f}</strong>
 <span class="quiet">Luck scores about {result.luck:.2f}</span></div>
 <p>{escape(result.verdict.text)}</p>
 </div>

@@ -66,7 +66,10 @@ def logits(result: PBOResult) -> Picture:
                 swatch("━", "field", "Random pick"),
             ]
         ],
-        xaxis={"title_text": "Logit of the winner's out-of-sample rank (higher is better)"},
+        xaxis={
+            "title_text": "Logit of the winner's out-of-sample rank (higher is better)",
+            "range": (-reach, reach),
+        },
         yaxis={"title_text": "Density of splits"},
     )
 

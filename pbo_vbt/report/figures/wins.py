@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
 
 MOST_BARS = 100
-MOST_LEADERS = 15
+MOST_LEADERS = 12
 MOST_CELLS = 60
-TICK_LENGTH = 18
-SHARE_AXIS = {"title_text": "Splits won", "tickformat": ".1~%"}
+PERCENT = ".1~%"
+SHARE_AXIS = {"title_text": "Splits won", "tickformat": PERCENT}
+STAR = "Best over all rows"
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,23 @@ class Parameter:
     def ordered(self) -> bool:
         return self.values.dropna().infer_objects().dtype.kind in "iufmM"
 
-    def bins(self, most: int) -> tuple[np.ndarray, list[str]]:
-        """Join neighbouring values into at most `most` bins. Gives each trial's bin, and the bins' names."""
-        step = math.ceil(len(self.values) / most)
-        runs = (self.values[start : start + step] for start in range(0, len(self.values), step))
-        names = [_text(run[0]) if len(run) == 1 else f"{_text(run[0])} to {_text(run[-1])}" for run in runs]
-        return self.codes // step, names
+
+class Bins:
+    """A parameter's values along an axis, with neighbours joined until there are at most `most`."""
+
+    def __init__(self, parameter: Parameter, most: int) -> None:
+        values = parameter.values
+        step = math.ceil(len(values) / most)
+        runs = [values[start : start + step] for start in range(0, len(values), step)]
+        self.title = parameter.name or "Trial"
+        self.codes = parameter.codes // step
+        self.names = [" to ".join(map(_text, run[[0, -1]] if len(run) > 1 else run)) for run in runs]
+        self.marks = [_text(run[len(run) // 2], longest=12, digits=6 if step == 1 else 3) for run in runs]
+
+    def axis(self, upright: bool = False) -> dict[str, Any]:
+        most = 12 if upright else 48 // (max(map(len, self.marks)) + 2)
+        extent = {"range": (-0.5, len(self.marks) - 0.5), "showgrid": False}
+        return {"title_text": self.title, **extent, **ticks(self.marks, max(most, 3))}
 
 
 def wins(result: PBOResult) -> Picture:
@@ -50,8 +62,7 @@ def wins(result: PBOResult) -> Picture:
         return _heat_map(parameters, shares, best)
     [only] = parameters or [Parameter("", pd.RangeIndex(len(shares)), np.arange(len(shares)))]
     if only.ordered and (only.name or len(only.values) <= MOST_BARS):
-        codes, names = only.bins(MOST_BARS)
-        return _bars(np.bincount(codes, shares), names, codes[best], only.name or "Trial", _room(names))
+        return _profile(Bins(only, MOST_BARS), shares, best)
     return _leaders(only, shares, best)
 
 
@@ -70,45 +81,39 @@ def _varying(labels: pd.Index) -> list[Parameter]:
     return parameters
 
 
-def _text(value: Any) -> str:
-    return literal(f"{value:.6g}" if isinstance(value, float | np.floating) else value, TICK_LENGTH)
+def _profile(bins: Bins, shares: np.ndarray, best: int) -> Picture:
+    totals = np.bincount(bins.codes, shares)
+    bars = _bars(bins.names, totals, x=np.arange(len(totals)), y=totals)
+    star = _star(bins.codes[best], totals[bins.codes[best]])
+    return Picture([bars, star], [[swatch("★", "winner", STAR)]], bins.axis(), SHARE_AXIS)
 
 
 def _leaders(label: Parameter, shares: np.ndarray, best: int) -> Picture:
     totals = np.bincount(label.codes, shares)
     ranking = np.argsort(-totals, kind="stable")
     shown = ranking[(np.arange(len(ranking)) < MOST_LEADERS) | (ranking == label.codes[best])]
-    title = label.name or "Trial"
-    if len(shown) < len(totals):
-        title += f" (the leaders among {len(totals):,}, with {totals[shown].sum():.0%} of the wins)"
     names = [_text(value) for value in label.values[shown]]
-    return _bars(totals[shown], names, np.argmax(shown == label.codes[best]), title, most_ticks=len(shown))
-
-
-def _bars(heights: np.ndarray, names: list[str], best: Any, title: str, most_ticks: int) -> Picture:
-    bars = {
-        "type": "bar",
-        "name": "Splits won",
-        "x": np.arange(len(heights)),
-        "y": heights,
-        "marker_color": colour("holds", 0.8),
-        "hovertext": names,
-        "hovertemplate": "%{hovertext}: %{y:.1%} of splits<extra></extra>",
-    }
-    star, key = _star(best, heights[best])
-    return Picture([bars, star], [[key]], {"title_text": title, **ticks(names, most_ticks)}, SHARE_AXIS)
+    # Names go on the bars: on the axis, long ones would run into the next picture.
+    written = {"text": names, "insidetextanchor": "start", "textangle": 0, "textfont_size": 11}
+    bars = _bars(names, totals[shown], x=totals[shown], y=np.arange(len(shown)), orientation="h", **written)
+    star = _star(1.04 * totals.max(), np.argmax(shown == label.codes[best]))
+    key = [swatch("★", "winner", STAR)]
+    if len(shown) < len(totals):
+        key.append(swatch("■", "holds", f"{len(shown)} of {len(totals):,}"))
+    yaxis = {"title_text": label.name or "Trial", "tickvals": [], "autorange": "reversed", "zeroline": False}
+    return Picture([bars, star], [key], SHARE_AXIS, yaxis)
 
 
 def _heat_map(parameters: list[Parameter], shares: np.ndarray, best: int) -> Picture:
-    telling = np.argsort([-_sway(parameter, shares) for parameter in parameters], kind="stable")[:2]
-    down, across = (parameters[position] for position in sorted(telling))
+    telling = sorted(np.argsort([-_sway(parameter, shares) for parameter in parameters], kind="stable")[:2])
+    down, across = (parameters[position] for position in telling)
     # A random search fills few cells of a fine grid, so the cells grow until most hold a trial.
     fills_a_grid = len(down.values) * len(across.values) <= 4 * len(shares)
-    most = MOST_CELLS if fills_a_grid else min(max(math.isqrt(len(shares)), 10), MOST_CELLS)
-    (rows, row_names), (columns, column_names) = down.bins(most), across.bins(most)
-    totals = np.full((len(row_names), len(column_names)), np.nan)
-    totals[rows, columns] = 0
-    np.add.at(totals, (rows, columns), shares)
+    most = MOST_CELLS if fills_a_grid else min(max(math.isqrt(len(shares) // 2), 10), MOST_CELLS)
+    rows, columns = Bins(down, most), Bins(across, most)
+    totals = np.full((len(rows.names), len(columns.names)), np.nan)
+    totals[rows.codes, columns.codes] = 0
+    np.add.at(totals, (rows.codes, columns.codes), shares)
 
     cells = {
         "type": "heatmap",
@@ -118,46 +123,51 @@ def _heat_map(parameters: list[Parameter], shares: np.ndarray, best: int) -> Pic
         "zmax": np.nanmax(totals),
         "xgap": 1,
         "ygap": 1,
-        "colorscale": [(0, colour("field", 0.12)), (0.02, colour("holds", 0.2)), (1, colour("holds"))],
-        "colorbar": {"thickness": 10, "tickformat": SHARE_AXIS["tickformat"], "outlinewidth": 0},
+        "colorscale": [(0, colour("field", 0.14)), (0.01, colour("holds", 0.25)), (1, colour("holds"))],
+        "colorbar": {"thickness": 10, "tickformat": PERCENT, "outlinewidth": 0},
         "hoverongaps": False,
-        "hovertext": [[f"{row}, {column}" for column in column_names] for row in row_names],
+        "hovertext": [[f"{row}, {column}" for column in columns.names] for row in rows.names],
         "hovertemplate": "%{hovertext}: %{z:.1%} of splits<extra></extra>",
     }
-    star, key = _star(columns[best], rows[best])
-    rest = [parameter.name for parameter in parameters if parameter is not down and parameter is not across]
+    rest = [parameter.name for position, parameter in enumerate(parameters) if position not in telling]
     summed = rest[0] if len(rest) == 1 else f"{len(rest)} other parameters"
-
-    def axis(parameter: Parameter, names: list[str]) -> dict[str, Any]:
-        extent = {"range": (-0.5, len(names) - 0.5), "showgrid": False}
-        return {"title_text": parameter.name, **extent, **ticks(names, _room(names))}
-
+    caption = f"Splits won, summed over {summed}" if rest else "Splits won"
     return Picture(
-        [cells, star],
-        [[key, swatch("■", "holds", "Splits won" + (f", summed over {summed}" if rest else ""))]],
-        axis(across, column_names),
-        axis(down, row_names) | ticks(row_names, 12),
+        [cells, _star(columns.codes[best], rows.codes[best])],
+        [[swatch("★", "winner", STAR), swatch("■", "holds", caption)]],
+        columns.axis(),
+        rows.axis(upright=True),
     )
-
-
-def _room(names: list[str]) -> int:
-    """How many of these names fit side by side under a picture."""
-    return max(48 // (max(map(len, names)) + 2), 3)
 
 
 def _sway(parameter: Parameter, shares: np.ndarray) -> float:
     """How far the wins are from an even spread over a parameter. Few bins, or many values would win."""
-    codes, _ = parameter.bins(4)
-    return np.abs(np.bincount(codes, shares - 1 / len(shares))).sum()
+    return np.abs(np.bincount(Bins(parameter, 4).codes, shares - 1 / len(shares))).sum()
 
 
-def _star(x: float, y: float) -> tuple[dict[str, Any], str]:
-    name = "Best over all rows"
+def _bars(names: list[str], totals: np.ndarray, **trace: Any) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "name": "Splits won",
+        "marker_color": colour("holds", 0.8),
+        "hovertext": names,
+        "customdata": totals,
+        "hovertemplate": "%{hovertext}: %{customdata:.1%} of splits<extra></extra>",
+        **trace,
+    }
+
+
+def _star(x: Any, y: Any) -> dict[str, Any]:
     marker = {
         "symbol": "star",
         "size": 13,
         "color": colour("winner"),
-        "line": {"color": "white", "width": 0.7},
+        "line_color": "white",
+        "line_width": 0.7,
     }
-    trace = {"type": "scatter", "mode": "markers", "name": name, "x": [x], "y": [y], "marker": marker}
-    return {**trace, "hoverinfo": "skip", "cliponaxis": False}, swatch("★", "winner", name)
+    trace = {"type": "scatter", "mode": "markers", "name": STAR, "x": [x], "y": [y], "marker": marker}
+    return {**trace, "hoverinfo": "skip", "cliponaxis": False}
+
+
+def _text(value: Any, longest: int = 32, digits: int = 6) -> str:
+    return literal(f"{value:.{digits}g}" if isinstance(value, float | np.floating) else value, longest)
