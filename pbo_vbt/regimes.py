@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from pbo_vbt.errors import DataError, OptionError
 
 DEVIATION = 0.01
+DAYS_A_YEAR = 252
 FAST_WINDOWS = range(2, 21, 2)
 SLOW_WINDOWS = range(24, 121, 6)
 
@@ -122,7 +123,7 @@ def crossover(
     close : Series, optional
         Your own prices, in place of the walk. `n_obs` and `seed` then play no part.
     **portfolio_kwargs
-        For `Portfolio.from_orders`, such as `fees` or `freq`.
+        For `Portfolio.from_orders`, such as `fees`. On the walk, `freq` defaults to 252 bars a year.
 
     Returns
     -------
@@ -132,6 +133,8 @@ def crossover(
     warm_up = max(SLOW_WINDOWS) - 1
     if close is None:
         close = random_walk(n_obs + warm_up, seed)
+        # With no bar length, vectorbt's stats() and plots() raise on business days.
+        portfolio_kwargs.setdefault("freq", pd.Timedelta(vbt.settings["returns"]["year_freq"]) / DAYS_A_YEAR)
     if len(close) <= warm_up:
         raise DataError(f"The slowest average needs {warm_up + 1} prices, not {len(close)}. Pass more.")
     fast, slow = np.meshgrid(FAST_WINDOWS, SLOW_WINDOWS, indexing="ij")
@@ -141,7 +144,8 @@ def crossover(
 
 def _business_days(n_obs: int) -> pd.DatetimeIndex:
     # Many times faster than pd.bdate_range, which steps through the days in Python.
-    return pd.DatetimeIndex(np.busday_offset("2000-01-03", np.arange(n_obs)).astype("datetime64[us]"))
+    days = np.busday_offset(np.array("2000-01-03", "datetime64[D]"), np.arange(n_obs))
+    return pd.DatetimeIndex(days.astype("datetime64[us]"))
 
 
 def _positions(close: pd.Series, fast: ArrayLike, slow: ArrayLike) -> pd.DataFrame:
@@ -164,7 +168,6 @@ def _positions(close: pd.Series, fast: ArrayLike, slow: ArrayLike) -> pd.DataFra
 
 def _hold(close: pd.Series, positions: pd.DataFrame, **portfolio_kwargs: Any) -> vbt.Portfolio:
     # A short that is opened and left alone gains leverage as it loses, and can go bust. A target cannot.
+    settings = {"size_type": "targetpercent", "direction": "both"}
     # vectorbt would turn the name of the prices into one more level of the labels.
-    return vbt.Portfolio.from_orders(
-        close.rename(None), positions, size_type="targetpercent", **{"direction": "both", **portfolio_kwargs}
-    )
+    return vbt.Portfolio.from_orders(close.rename(None), positions, **settings | portfolio_kwargs)

@@ -81,6 +81,11 @@ def test_the_grid_is_the_studys_and_is_warm_from_its_first_bar():
     assert (returns.iloc[1:] != 0).all(axis=None)
 
 
+def test_vectorbt_annualises_business_days_by_252_unless_told_otherwise():
+    assert regimes.crossover(50).returns_acc.ann_factor == pytest.approx(252)
+    assert regimes.crossover(50, freq="1D").returns_acc.ann_factor == 365
+
+
 def test_the_grid_runs_on_given_prices():
     close = regimes.random_walk(300, seed=5)
     returns = regimes.crossover(close=close).returns()
