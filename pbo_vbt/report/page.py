@@ -32,8 +32,11 @@ def write(result: PBOResult | GroupedResult, path: str | PathLike[str]) -> None:
 
 
 def _findings(result: PBOResult) -> str:
+    screening = str(result.screening)
     rows = "".join(
-        f"<div><dt>{escape(title)}</dt><dd>{escape(text)}</dd></div>" for title, text in result.table()
+        f"<div><dt>{escape(title)}</dt><dd>{escape(text)}</dd></div>"
+        for title, text in result.table()
+        if text != screening
     )
     return f"""
 <div class="verdict">
@@ -44,7 +47,7 @@ def _findings(result: PBOResult) -> str:
 <h2>Statistics</h2>
 <dl>{rows}</dl>
 <h2>Screening</h2>
-<p class="screening">{escape(str(result.screening))}</p>"""
+<p class="screening">{escape(screening)}</p>"""
 
 
 def _pictures(result: PBOResult) -> str:
@@ -62,7 +65,7 @@ def _pictures(result: PBOResult) -> str:
 
 
 def _card(title: str, reading: str, picture: Picture, **layout: Any) -> str:
-    fig = grid([("", picture)], width=None, **layout)
+    fig = grid([("", picture)], width=None, modebar_orientation="v", **layout)
     return f"""
 <figure>
 <figcaption><h3>{title}</h3><p class="quiet">{reading}</p></figcaption>
@@ -72,17 +75,17 @@ def _card(title: str, reading: str, picture: Picture, **layout: Any) -> str:
 
 def _groups(grouped: GroupedResult) -> str:
     pictured, note = figures.pictured_groups(grouped)
-    sections = []
-    for group in grouped.pbo.index:
-        name = f"<b>{escape(grouped.name(group))}</b>"
-        if group in grouped.errors:
-            summary, body = "Not scored", f"<p>{escape(str(grouped.errors[group]))}</p>"
-        else:
-            result = grouped[group]
-            summary = f'<span class="quiet">PBO {result.pbo:.3f}. {escape(result.verdict.text)}</span>'
-            body = _findings(result) + (_pictures(result) if group in pictured else "")
-        state = " open" if group in grouped.errors else ""
-        sections.append(f"<details{state}><summary>{name} {summary}</summary>{body}</details>")
+    sections = [
+        f"""
+<details><summary><b>{escape(grouped.name(group))}</b>
+<span class="quiet">PBO {result.pbo:.3f}. {escape(result.verdict.text)}</span></summary>
+{_findings(result)}{_pictures(result) if group in pictured else ""}
+</details>"""
+        for group, result in grouped.items()
+    ] + [
+        f'<p class="unscored"><b>{escape(grouped.name(group))}</b> Not scored. {escape(why)}</p>'
+        for group, why in grouped.errors.items()
+    ]
     card = _card(
         figures.OVERVIEW_TITLE, figures.OVERVIEW_READING, overview(grouped), **figures.overview_size(grouped)
     )

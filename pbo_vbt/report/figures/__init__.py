@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from pbo_vbt.errors import OptionError, ReturnsUnavailableError
 from pbo_vbt.report.figures import equity, odds, scores, wins
 from pbo_vbt.report.figures.picture import Picture, grid, place
-from pbo_vbt.report.figures.style import literal
+from pbo_vbt.report.figures.style import as_text
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import GroupedResult, PBOResult
+
+__all__ = ["PANELS", "as_text", "draw", "plot", "plot_groups"]
 
 MOST_GROUPS = 12
 
@@ -34,12 +36,12 @@ PANELS = {
     ),
     "luck": Panel(
         "PBO against luck",
-        "A line in the shaded band is what this search would score without skill. Left of it is better.",
+        "If the orange line is inside the shaded band, this search cannot be told from luck. Left is better.",
         odds.luck,
     ),
     "degradation": Panel(
         "In sample against out of sample",
-        "Each dot is one split's winner. Read its height: the slope is negative even with a real edge.",
+        "Each dot is one split's winner. Read its height: the slope tends down even with a real edge.",
         scores.degradation,
     ),
     "dominance": Panel(
@@ -59,9 +61,7 @@ PANELS = {
     ),
 }
 OVERVIEW_TITLE = "PBO of each group"
-OVERVIEW_READING = (
-    "A dot on its grey band is what that group would score without skill. Left of it is better."
-)
+OVERVIEW_READING = "A group whose dot is on its grey band cannot be told from luck. Left is better."
 
 
 def plot(result: PBOResult, *panels: str, **layout: Any) -> Any:
@@ -94,7 +94,7 @@ def plot_groups(grouped: GroupedResult, *panels: str, **layout: Any) -> Any:
     chosen = [_panel(name) for name in panels]
     groups, note = pictured_groups(grouped)
     cells = [
-        (f"{literal(grouped.name(group), 30)}: {panel.title}", panel.make(grouped[group]))
+        (f"{as_text(grouped.name(group), 30)}: {panel.title}", panel.make(grouped[group]))
         for group in groups
         for panel in chosen
     ]
@@ -102,7 +102,7 @@ def plot_groups(grouped: GroupedResult, *panels: str, **layout: Any) -> Any:
 
 
 def draw(panel: str, result: PBOResult, fig: Any, row: int, col: int) -> None:
-    """Draw a panel into one cell of a subplot figure, and free that cell from any shared axis."""
+    """Draw a panel into one cell of a subplot figure, which must not share its x axis."""
     place(_panel(panel).make(result), fig, row, col)
 
 
@@ -119,11 +119,14 @@ def available(result: PBOResult) -> tuple[dict[str, Picture], dict[str, str]]:
 
 def pictured_groups(grouped: GroupedResult) -> tuple[list[Any], str]:
     """The scored groups that get pictures of their own, in their order, and a note if that is not all."""
-    scored = grouped.pbo.dropna()
-    groups = list(scored.index[scored.rank(method="first", ascending=False) <= MOST_GROUPS])
-    if len(groups) == len(scored):
+    worst = sorted(grouped, key=lambda group: -grouped[group].pbo)[:MOST_GROUPS]
+    groups = [group for group in grouped if group in worst]
+    if len(groups) == len(grouped):
         return groups, ""
-    return groups, f"Pictures are shown for the {len(groups)} of {len(scored):,} groups with the highest PBO."
+    return (
+        groups,
+        f"Pictures show the {len(groups)} of {len(grouped):,} groups with the highest PBO.",
+    )
 
 
 def overview_size(grouped: GroupedResult) -> dict[str, int]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pbo_vbt.report.figures.picture import Picture, curve, spread
-from pbo_vbt.report.figures.style import colour, literal, swatch
+from pbo_vbt.report.figures.picture import Picture, curve
+from pbo_vbt.report.figures.style import as_text, colour, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
@@ -27,7 +27,8 @@ def equity(result: PBOResult) -> Picture:
     best = _accumulate(result.best_returns.to_numpy(), result.compounds)
     time, xaxis = _time(result.best_returns.index)
 
-    rows, turns = spread(len(time), FIELD_POINTS), _turning_points(best)
+    rows = np.linspace(0, len(time) - 1, min(len(time), FIELD_POINTS)).round().astype(int)
+    turns = _turning_points(best)
     # One trace, with a gap after each trial, draws far faster than a trace for each.
     others = curve(
         np.tile(np.append(time[rows], np.nan), len(sample)),
@@ -52,7 +53,7 @@ def equity(result: PBOResult) -> Picture:
     )
     return Picture(
         [others, winner],
-        key=[[swatch("━", "winner", f"Best: {literal(result.best_name)}")], [swatch("━", "field", counted)]],
+        key=[[swatch("━", "winner", f"Best: {as_text(result.best_name)}")], [swatch("━", "field", counted)]],
         xaxis=xaxis,
         yaxis=yaxis,
     )

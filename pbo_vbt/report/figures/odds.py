@@ -10,7 +10,7 @@ import numpy as np
 
 from pbo_vbt.errors import OptionError
 from pbo_vbt.report.figures.picture import Picture, curve, ticks
-from pbo_vbt.report.figures.style import colour, literal, share, swatch
+from pbo_vbt.report.figures.style import as_text, colour, share, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import GroupedResult, PBOResult
@@ -109,17 +109,17 @@ def luck(result: PBOResult) -> Picture:
 
 def overview(grouped: GroupedResult) -> Picture:
     """One row for each group: its PBO, on the band that luck would give it."""
-    groups = list(grouped.pbo.index)
-    scored = {row: grouped[group] for row, group in enumerate(groups) if group not in grouped.errors}
-    unscored = [row for row in range(len(groups)) if row not in scored]
-    names = [literal(grouped.name(group), 36) for group in groups]
-    bands = np.array([result.null_band for result in scored.values()]).reshape(-1, 2)
+    groups = [*grouped, *grouped.errors]
+    scored = list(grouped.values())
+    rows = list(range(len(scored)))
+    names = [as_text(grouped.name(group), 36) for group in groups]
+    bands = np.array([result.null_band for result in scored])
     traces: list[dict[str, Any]] = [
         {
             "type": "bar",
             "name": "Luck",
             "orientation": "h",
-            "y": list(scored),
+            "y": rows,
             "base": bands[:, 0],
             "x": bands[:, 1] - bands[:, 0],
             "width": 0.55,
@@ -130,21 +130,21 @@ def overview(grouped: GroupedResult) -> Picture:
             "type": "scatter",
             "name": "PBO",
             "mode": "markers",
-            "x": [result.pbo for result in scored.values()],
-            "y": list(scored),
+            "x": [result.pbo for result in scored],
+            "y": rows,
             "marker": {"color": colour("winner"), "size": 11 if len(groups) <= NAMED_GROUPS else 5},
-            "hovertext": [names[row] for row in scored],
+            "hovertext": names[: len(scored)],
             "hovertemplate": "%{hovertext}: PBO %{x:.3f}<extra></extra>",
         },
         {
             "type": "scatter",
             "name": "Not scored",
             "mode": "text",
-            "x": [0.5] * len(unscored),
-            "y": unscored,
+            "x": [0.5] * len(grouped.errors),
+            "y": list(range(len(scored), len(groups))),
             "text": "not scored",
             "hoverinfo": "text",
-            "hovertext": [f"{names[row]}: {literal(grouped.errors[groups[row]], 120)}" for row in unscored],
+            "hovertext": [as_text(why, 120) for why in grouped.errors.values()],
         },
     ]
     key = [swatch("●", "winner", "PBO")]

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from pbo_vbt.report.figures.style import colour, plotting
 
 # In pixels.
@@ -31,11 +29,6 @@ def curve(x: Any, y: Any, role: str, name: str, **trace: Any) -> dict[str, Any]:
     line = {"color": colour(role), "width": 2, **trace.pop("line", {})}
     silent = {} if "hovertemplate" in trace else {"hoverinfo": "skip"}
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": line, **silent, **trace}
-
-
-def spread(count: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced positions out of `count`, with the first and the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def ticks(texts: list[str], most: int) -> dict[str, Any]:
@@ -78,10 +71,7 @@ def place(picture: Picture, fig: Any, row: int, col: int) -> None:
     x, y = yaxis.anchor, xaxis.anchor
     pixel = 1 / (fig.layout.height or USUAL_HEIGHT)
     (left, right), (bottom, top) = xaxis.domain, yaxis.domain
-    # The key goes inside the cell, and so do tick labels that a shared axis left no room for.
-    spare = (top - bottom) / 4
-    top -= min((LINE_HEIGHT * len(picture.key) + 10) * pixel, spare)
-    bottom += min(AXIS_HEIGHT * pixel, spare) if xaxis.showticklabels is False else 0
+    top -= min((LINE_HEIGHT * len(picture.key) + 10) * pixel, (top - bottom) / 4)  # Room for the key.
     for trace in picture.traces:
         if "colorbar" in trace:
             right -= 0.12 * (right - left)
@@ -89,8 +79,6 @@ def place(picture: Picture, fig: Any, row: int, col: int) -> None:
             trace = {**trace, "colorbar": {**trace["colorbar"], **beside}}
         fig.add_trace({**trace, "showlegend": False}, row=row, col=col)
 
-    _unshare(list(fig.select_xaxes()), xaxis)
-    _unshare(list(fig.select_yaxes()), yaxis)
     labelled = {"automargin": True, "title": {"font": {"size": 12}, "standoff": 8}}
     xaxis.update(labelled, domain=(left, right)).update(picture.xaxis)
     yaxis.update(labelled, domain=(bottom, top)).update(picture.yaxis)
@@ -109,18 +97,3 @@ def place(picture: Picture, fig: Any, row: int, col: int) -> None:
         showarrow=False,
         font_size=11,
     )
-
-
-def _unshare(axes: list[Any], own: Any) -> None:
-    """Free an axis from those it is tied to, as vectorbt ties all to time, and leave those tied together."""
-    followers = [axis for axis in axes if axis.matches == _reference(own)]
-    if followers:
-        *rest, leader = followers
-        leader.update(matches=None)
-        for axis in rest:
-            axis.matches = _reference(leader)
-    own.update(matches=None, showticklabels=True)
-
-
-def _reference(axis: Any) -> str:
-    return axis.plotly_name.replace("axis", "")

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pbo_vbt.report.figures.picture import Picture, curve, spread
-from pbo_vbt.report.figures.style import colour, literal, share, swatch
+from pbo_vbt.report.figures.picture import Picture, curve
+from pbo_vbt.report.figures.style import as_text, colour, share, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
 
 MOST_DOTS = 2000
-MOST_STEPS = 400
 
 
 def degradation(result: PBOResult) -> Picture:
@@ -47,7 +46,7 @@ def degradation(result: PBOResult) -> Picture:
     note = f"{len(shown):,} of {len(inside):,} splits shown"
     if len(finite) < len(inside):
         note += f"; {len(inside) - len(finite):,} have no finite score"
-    metric = literal(result.metric_title, 30)
+    metric = as_text(result.metric_title, 30)
     even = {"type": "line", "xref": "x domain", "yref": "y", "x0": 0, "x1": 1}
     even |= {"y0": result.break_even, "y1": result.break_even}
     return Picture(
@@ -64,18 +63,16 @@ def degradation(result: PBOResult) -> Picture:
 def dominance(result: PBOResult) -> Picture:
     """The distribution functions of the winners' and of all trials' scores, and the area between them."""
     found = result.dominance
-    finite = np.flatnonzero(np.isfinite(found.grid))
-    shown = finite[spread(len(finite), MOST_STEPS)]
-    grid, selected, field = found.grid[shown], found.selected[shown], found.field[shown]
+    grid, selected, field = found.grid, found.selected, found.field
     hover = "%{y:.1%} score %{x:.3g} or less"
 
     traces = []
     for role, bound in (("holds", np.minimum(selected, field)), ("fails", np.maximum(selected, field))):
-        edge = {"width": 0, "shape": "hv"}
+        edge = {"width": 0}
         traces.append(curve(grid, field, role, "", line=edge))
         traces.append(curve(grid, bound, role, "", line=edge, fill="tonexty", fillcolor=colour(role, 0.25)))
-    traces.append(curve(grid, field, "field", "All trials", line={"shape": "hv"}, hovertemplate=hover))
-    traces.append(curve(grid, selected, "winner", "Winners", line={"shape": "hv"}, hovertemplate=hover))
+    traces.append(curve(grid, field, "field", "All trials", hovertemplate=hover))
+    traces.append(curve(grid, selected, "winner", "Winners", hovertemplate=hover))
     first, second = ("yes" if holds else "no" for holds in (found.first_order, found.second_order))
     return Picture(
         traces,
@@ -88,6 +85,6 @@ def dominance(result: PBOResult) -> Picture:
             ],
             [f"Dominance of the first order: {first}; of the second order: {second}"],
         ],
-        xaxis={"title_text": f"{literal(result.metric_title, 30)} out of sample"},
+        xaxis={"title_text": f"{as_text(result.metric_title, 30)} out of sample"},
         yaxis={"title_text": "Share at or below", "tickformat": ".0%", "range": (-0.02, 1.02)},
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.report.figures.picture import Picture, ticks
-from pbo_vbt.report.figures.style import colour, literal, swatch
+from pbo_vbt.report.figures.style import as_text, colour, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
@@ -56,11 +56,12 @@ class Bins:
 
 def wins(result: PBOResult) -> Picture:
     """Bars over one parameter, a heat map over two, or the leading trials where there is no parameter."""
-    shares, best = result.wins.to_numpy(), result.labels.get_indexer_for([result.best])[0]
+    shares, columns = result.wins.to_numpy(), result._link.positions
+    best = int(np.searchsorted(columns, result.best_position))
     parameters = _varying(result.labels)
     if len(parameters) > 1:
         return _heat_map(parameters, shares, best)
-    [only] = parameters or [Parameter("", pd.RangeIndex(len(shares)), np.arange(len(shares)))]
+    [only] = parameters or [Parameter("", pd.Index(columns), np.arange(len(shares)))]
     if only.ordered and (only.name or len(only.values) <= MOST_BARS):
         return _profile(Bins(only, MOST_BARS), shares, best)
     return _leaders(only, shares, best)
@@ -76,7 +77,7 @@ def _varying(labels: pd.Index) -> list[Parameter]:
             codes, values = pd.factorize(column, use_na_sentinel=False)
         if len(values) > 1:
             unnamed = f"Level {level}" if labels.nlevels > 1 else ""
-            title = unnamed if name is None else literal(name, 30)
+            title = unnamed if name is None else as_text(name, 30)
             parameters.append(Parameter(title, values, codes))
     return parameters
 
@@ -170,4 +171,4 @@ def _star(x: Any, y: Any) -> dict[str, Any]:
 
 
 def _text(value: Any, longest: int = 32, digits: int = 6) -> str:
-    return literal(f"{value:.{digits}g}" if isinstance(value, float | np.floating) else value, longest)
+    return as_text(f"{value:.{digits}g}" if isinstance(value, float | np.floating) else value, longest)
