@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pbo_vbt.errors import OptionError, ReturnsUnavailableError
 from pbo_vbt.report.figures import equity, odds, scores, wins
 from pbo_vbt.report.figures.picture import Picture, grid, place
-from pbo_vbt.report.figures.style import as_text
+from pbo_vbt.report.figures.style import literal
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import GroupedResult, PBOResult
-
-__all__ = ["PANELS", "as_text", "draw", "plot", "plot_groups"]
 
 MOST_GROUPS = 12
 
@@ -94,7 +92,7 @@ def plot_groups(grouped: GroupedResult, *panels: str, **layout: Any) -> Any:
     chosen = [_panel(name) for name in panels]
     groups, note = pictured_groups(grouped)
     cells = [
-        (f"{as_text(grouped.name(group), 30)}: {panel.title}", panel.make(grouped[group]))
+        (f"{literal(grouped.name(group), 30)}: {panel.title}", panel.make(grouped[group]))
         for group in groups
         for panel in chosen
     ]

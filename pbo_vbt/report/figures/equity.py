@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.report.figures.picture import Picture, curve
-from pbo_vbt.report.figures.style import as_text, colour, swatch
+from pbo_vbt.report.figures.style import colour, literal, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
@@ -53,7 +53,7 @@ def equity(result: PBOResult) -> Picture:
     )
     return Picture(
         [others, winner],
-        key=[[swatch("━", "winner", f"Best: {as_text(result.best_name)}")], [swatch("━", "field", counted)]],
+        key=[[swatch("━", "winner", f"Best: {literal(result.best_name)}")], [swatch("━", "field", counted)]],
         xaxis=xaxis,
         yaxis=yaxis,
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from pbo_vbt.errors import OptionError
 from pbo_vbt.report.figures.picture import Picture, curve, ticks
-from pbo_vbt.report.figures.style import as_text, colour, share, swatch
+from pbo_vbt.report.figures.style import colour, literal, share, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import GroupedResult, PBOResult
@@ -112,7 +112,7 @@ def overview(grouped: GroupedResult) -> Picture:
     groups = [*grouped, *grouped.errors]
     scored = list(grouped.values())
     rows = list(range(len(scored)))
-    names = [as_text(grouped.name(group), 36) for group in groups]
+    names = [literal(grouped.name(group), 36) for group in groups]
     bands = np.array([result.null_band for result in scored])
     traces: list[dict[str, Any]] = [
         {
@@ -144,7 +144,7 @@ def overview(grouped: GroupedResult) -> Picture:
             "y": list(range(len(scored), len(groups))),
             "text": "not scored",
             "hoverinfo": "text",
-            "hovertext": [as_text(why, 120) for why in grouped.errors.values()],
+            "hovertext": [literal(why, 120) for why in grouped.errors.values()],
         },
     ]
     key = [swatch("●", "winner", "PBO")]

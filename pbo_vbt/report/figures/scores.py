@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pbo_vbt.report.figures.picture import Picture, curve
-from pbo_vbt.report.figures.style import as_text, colour, share, swatch
+from pbo_vbt.report.figures.style import colour, literal, share, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
@@ -46,7 +46,7 @@ def degradation(result: PBOResult) -> Picture:
     note = f"{len(shown):,} of {len(inside):,} splits shown"
     if len(finite) < len(inside):
         note += f"; {len(inside) - len(finite):,} have no finite score"
-    metric = as_text(result.metric_title, 30)
+    metric = literal(result.metric_title, 30)
     even = {"type": "line", "xref": "x domain", "yref": "y", "x0": 0, "x1": 1}
     even |= {"y0": result.break_even, "y1": result.break_even}
     return Picture(
@@ -85,6 +85,6 @@ def dominance(result: PBOResult) -> Picture:
             ],
             [f"Dominance of the first order: {first}; of the second order: {second}"],
         ],
-        xaxis={"title_text": f"{as_text(result.metric_title, 30)} out of sample"},
+        xaxis={"title_text": f"{literal(result.metric_title, 30)} out of sample"},
         yaxis={"title_text": "Share at or below", "tickformat": ".0%", "range": (-0.02, 1.02)},
     )

@@ -25,7 +25,7 @@ def swatch(glyph: str, role: str, caption: str) -> str:
     return f'<span style="color:{colour(role)}">{glyph}</span> {caption}'
 
 
-def as_text(value: object, longest: int = 60) -> str:
+def literal(value: object, longest: int = 60) -> str:
     """A label as plotly must be given it, since it reads tags as HTML and dollars as TeX."""
     text = str(value)
     if len(text) > longest:

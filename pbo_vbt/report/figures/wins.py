@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.report.figures.picture import Picture, ticks
-from pbo_vbt.report.figures.style import as_text, colour, swatch
+from pbo_vbt.report.figures.style import colour, literal, swatch
 
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
@@ -77,7 +77,7 @@ def _varying(labels: pd.Index) -> list[Parameter]:
             codes, values = pd.factorize(column, use_na_sentinel=False)
         if len(values) > 1:
             unnamed = f"Level {level}" if labels.nlevels > 1 else ""
-            title = unnamed if name is None else as_text(name, 30)
+            title = unnamed if name is None else literal(name, 30)
             parameters.append(Parameter(title, values, codes))
     return parameters
 
@@ -171,4 +171,4 @@ def _star(x: Any, y: Any) -> dict[str, Any]:
 
 
 def _text(value: Any, longest: int = 32, digits: int = 6) -> str:
-    return as_text(f"{value:.{digits}g}" if isinstance(value, float | np.floating) else value, longest)
+    return literal(f"{value:.{digits}g}" if isinstance(value, float | np.floating) else value, longest)
