@@ -1,1 +1,44 @@
-"""The Probability of Backtest Overfitting for vectorbt."""
+"""Did a parameter search find skill or luck? The Probability of Backtest Overfitting for vectorbt.
+
+Importing this package adds `.pbo()` to frames and Portfolios, and PBO rows to their `stats()`.
+"""
+
+import sys
+from pathlib import Path
+
+from pbo_vbt.errors import (
+    DataError,
+    NotASearchError,
+    OptionError,
+    PBOError,
+    ReturnsUnavailableError,
+    StoreError,
+    SweepError,
+)
+
+# The command has nothing to attach to, and loading vectorbt would cost it seconds.
+if Path(sys.argv[0] if sys.argv else "").stem != "pbo-vbt":
+    from pbo_vbt import plugin, regimes, sharpe
+    from pbo_vbt.audit import pbo
+    from pbo_vbt.report.grouped import GroupedResult
+    from pbo_vbt.report.result import PBOResult
+    from pbo_vbt.trials import Trials, record, sweep
+
+__all__ = [
+    "DataError",
+    "GroupedResult",
+    "NotASearchError",
+    "OptionError",
+    "PBOError",
+    "PBOResult",
+    "ReturnsUnavailableError",
+    "StoreError",
+    "SweepError",
+    "Trials",
+    "pbo",
+    "plugin",
+    "record",
+    "regimes",
+    "sharpe",
+    "sweep",
+]

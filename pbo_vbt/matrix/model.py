@@ -32,6 +32,8 @@ class Matrix:
     """Gives the source's own benchmark returns."""
     ruined: np.ndarray | None = None
     """One flag per trial: its account went bust, and its returns were cut off there."""
+    reordered: bool = False
+    """The rows came in another order."""
 
     def take(self, positions: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """Copy some trials, given in ascending order, into a float64 array of rows x trials."""
@@ -50,7 +52,7 @@ class Matrix:
                 for part in in_parts(columns, len(rows)):
                     yield values[:, part][rows], np.arange(len(part))
 
-        return replace(self, index=self.index[rows], read=read)
+        return replace(self, index=self.index[rows], read=read, reordered=True)
 
 
 @runtime_checkable

@@ -15,6 +15,11 @@ def is_portfolio(source: object) -> bool:
     return vectorbt is not None and isinstance(source, vectorbt.Portfolio)
 
 
+def is_accessor(source: object) -> bool:
+    accessors = sys.modules.get("vectorbt.base.accessors")
+    return accessors is not None and isinstance(source, accessors.BaseAccessor)
+
+
 def stated_freq(wrapper: Any) -> pd.Timedelta | None:
     """The bar length that vectorbt annualises with, if it knows one."""
     try:
@@ -40,10 +45,19 @@ def end_at_ruin(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def price_ids(portfolio: Any, group_by: Any = None) -> np.ndarray:
     """Number the columns of `portfolio.returns()` so that those on the same prices share a number."""
-    close = np.asarray(portfolio.close).reshape(len(portfolio.wrapper.index), -1)
-    probes = close[np.linspace(0, len(close) - 1, PRICE_PROBES).astype(int)]
-    prints = (np.nan_to_num(probes) * np.sqrt(np.arange(2, PRICE_PROBES + 2))[:, None]).sum(axis=0)
+    prints = _prints(portfolio.close)
     if portfolio.wrapper.grouper.is_grouped(group_by=group_by):
         legs = portfolio.wrapper.grouper.get_group_lens(group_by=group_by)
         prints = np.add.reduceat(prints, np.cumsum(legs) - legs)
     return pd.factorize(prints)[0]
+
+
+def benchmark_ids(benchmark: pd.DataFrame) -> np.ndarray:
+    """The same from a Portfolio's benchmark returns, whose last digits depend on the initial cash."""
+    return pd.factorize(_prints(benchmark).astype(np.float32))[0]
+
+
+def _prints(columns: pd.DataFrame | pd.Series) -> np.ndarray:
+    values = np.asarray(columns).reshape(len(columns), -1)
+    probes = values[np.linspace(0, len(values) - 1, PRICE_PROBES).astype(int)]
+    return (np.nan_to_num(probes) * np.sqrt(np.arange(2, PRICE_PROBES + 2))[:, None]).sum(axis=0)

@@ -1,0 +1,99 @@
+"""The split loop: for every split, the in-sample winner and its rank out of sample.
+
+Trials go through in tiles, so memory is one table and a few numbers per split, however many trials there are.
+"""
+
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from pbo_vbt.cscv import lanes, runtime, sieve
+from pbo_vbt.cscv.lanes import WIDTH, fill, load, maximum, where
+from pbo_vbt.cscv.metrics import SHARPE, Metric
+from pbo_vbt.cscv.splits import Batch, Splits, plan
+from pbo_vbt.cscv.tables import n_tiles, new_table, visit
+
+
+@runtime.helper
+def _half(table: Any, parts: tuple[int, int], column: int, join: Any, empty: Any) -> Any:
+    return join(load(table, parts[0], column, empty), load(table, parts[1], column, empty))
+
+
+@cache
+def _split_loop(metric: Metric) -> Any:
+    join, empty, key = metric.summary.join, metric.summary.empty, metric.key
+
+    @runtime.kernel(key.__name__)
+    def split_loop(
+        summaries: Any, n: float, batch: Batch, table: Any, top: Any, held_out: Any, winners: Any, ranks: Any
+    ) -> None:
+        for step in range(2 * n_tiles(summaries)):
+            start, width = visit(step, table, summaries, batch, join, empty)
+            for split in range(len(top)):
+                train = batch.rows[split, 0], batch.rows[split, 1]
+                test = batch.rows[split, 2], batch.rows[split, 3]
+                if step < n_tiles(summaries):  # Select in sample. Of equals, the first column wins.
+                    tops = fill(-np.inf, table)
+                    leaders = columns = lanes.numbered(table)
+                    for column in range(0, width, WIDTH):
+                        trained = key(_half(table, train, column, join, empty), n)
+                        leaders = where(tops < trained, columns, leaders)
+                        tops = maximum(trained, tops)
+                        columns = columns + WIDTH
+                    highest = lanes.highest(tops)
+                    if step == 0 or highest > top[split]:
+                        leader = int(lanes.lowest(where(tops == highest, leaders, np.inf)))
+                        tested = key(_half(table, test, leader - leader % WIDTH, join, empty), n)
+                        top[split], held_out[split] = highest, lanes.lane(tested, leader % WIDTH)
+                        winners[split], ranks[split] = start + leader, 0.5
+                else:  # Rank out of sample. A trial below counts 1; an equal, the winner too, one half.
+                    halves = lanes.counter()
+                    for column in range(0, width, WIDTH):
+                        tested = key(_half(table, test, column, join, empty), n)
+                        halves = lanes.tally(halves, tested < held_out[split])
+                        halves = lanes.tally(halves, tested <= held_out[split])
+                    ranks[split] += lanes.counted(halves) / 2
+
+    return split_loop
+
+
+class Contest:
+    """Trials that compete on a metric.
+
+    `summaries` is pieces x fields x trials, padded with NaN to whole lanes. A half has `n` bars.
+    """
+
+    def __init__(self, metric: Metric, summaries: np.ndarray, n: int) -> None:
+        self.metric, self.summaries, self.n = metric, summaries, n
+
+    @cached_property
+    def _sieve(self) -> sieve.Sieve | None:
+        return sieve.prepare(self.summaries, self.n) if self.metric is SHARPE else None
+
+    def play(
+        self, splits: Splits, pieces: np.ndarray, threads: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The winner of each split and its average rank out of sample. `pieces[b]` make up block b."""
+        winners, ranks = np.empty(splits.count, np.int32), np.empty(splits.count)
+        cells = splits.count * self.summaries.shape[2]
+        threads = threads or runtime.threads_for(cells)
+        prepared = self._sieve if splits.complete else None
+
+        def settle(batch: Batch) -> None:
+            if prepared is not None:
+                sieve.sift(prepared, batch.on(pieces), winners, ranks)
+                close = batch.positions[ranks.take(batch.positions) == sieve.UNDECIDED]
+                if not len(close):
+                    return
+                batch = splits.batch(close, pieces.shape[1])
+            winners[batch.positions], ranks[batch.positions] = self._loop(batch.on(pieces))
+
+        runtime.run(settle, plan(splits, pieces.shape[1], threads), threads, "PBO" if cells > 1e9 else None)
+        return winners, ranks
+
+    def _loop(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        top, held_out, winners, ranks = np.empty((4, len(batch.rows)))
+        table = new_table(batch, self.summaries, np.float64)
+        _split_loop(self.metric)(self.summaries, float(self.n), batch, table, top, held_out, winners, ranks)
+        return winners, ranks

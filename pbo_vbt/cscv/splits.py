@@ -1,0 +1,135 @@
+"""Which blocks train in each split, and the order in which the kernel visits the splits."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pbo_vbt.cscv.lanes import WIDTH
+from pbo_vbt.options import MAX_SPLITS
+
+DEFAULT_SAMPLE = 20_000
+
+
+class Batch(NamedTuple):
+    """Splits that share one table. A part is the blocks that a half takes from one side of the history."""
+
+    positions: np.ndarray
+    """Where each split stands among all splits."""
+    rows: np.ndarray
+    """Splits x 4: the parts of the training half, early then late, and those of the test half."""
+    pieces: np.ndarray
+    """The pieces of each part, in time order, one part after the other."""
+    starts: np.ndarray
+    """Where each part begins in `pieces`, and where the last one ends."""
+    n_early: int
+    """The early parts come first."""
+
+    def on(self, pieces: np.ndarray) -> "Batch":
+        """The same splits, with block b made of `pieces[b]`."""
+        return Batch(self.positions, self.rows, pieces.take(self.pieces), self.starts, self.n_early)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """All splits of S blocks, or a seeded sample. The i-th from the end is the complement of the i-th."""
+
+    S: int
+    count: int
+    seed: int = 0
+
+    @classmethod
+    def choose(cls, S: int, max_splits: int | None, seed: int) -> "Splits":
+        possible = math.comb(S, S // 2)
+        limit = max_splits or (possible if possible <= MAX_SPLITS else DEFAULT_SAMPLE)
+        return cls(S, possible) if possible <= limit else cls(S, limit - limit % 2, seed)
+
+    @property
+    def possible(self) -> int:
+        return math.comb(self.S, self.S // 2)
+
+    @property
+    def complete(self) -> bool:
+        return self.count == self.possible
+
+    @property
+    def masks(self) -> np.ndarray:
+        """One bit per block, block 0 the highest, set where it trains. In `itertools.combinations` order."""
+        return _masks(self)
+
+    def blocks(self, positions: np.ndarray | slice) -> np.ndarray:
+        """The training blocks of some splits, in time order: splits x S/2."""
+        return np.nonzero(_bits(self.masks[positions], self.S))[1].reshape(-1, self.S // 2)
+
+    def batch(self, positions: np.ndarray, pieces_per_block: int) -> Batch:
+        train = self.masks[positions]
+        late = np.uint64(2 ** (self.S // 2) - 1)
+        early = late << np.uint64(self.S // 2)
+        early_parts, early_rows = np.unique([train & early, ~train & early], return_inverse=True)
+        late_parts, late_rows = np.unique([train & late, ~train & late], return_inverse=True)
+        rows = np.stack([early_rows, late_rows + len(early_parts)], axis=1).reshape(4, -1).T
+        members = _bits(np.concatenate([early_parts, late_parts]), self.S).repeat(pieces_per_block, axis=1)
+        return Batch(
+            positions.astype(np.uint32),
+            np.ascontiguousarray(rows, dtype=np.uint16),
+            np.nonzero(members)[1].astype(np.uint8),
+            np.concatenate([[0], members.sum(axis=1).cumsum()]).astype(np.uint32),
+            len(early_parts),
+        )
+
+
+def _bits(masks: np.ndarray, S: int) -> np.ndarray:
+    return np.unpackbits(masks.astype(">u8").view(np.uint8).reshape(-1, 8), axis=1)[:, 64 - S :]
+
+
+@lru_cache(maxsize=4)
+def _masks(splits: Splits) -> np.ndarray:
+    """Number the splits in which block 0 trains, pick some or all, and spell each number out as blocks."""
+    S, pairs = splits.S, splits.possible // 2
+    if splits.complete:
+        number = np.arange(pairs)
+    else:
+        number = np.sort(np.random.default_rng(splits.seed).choice(pairs, splits.count // 2, replace=False))
+    masks = np.zeros(len(number), np.uint64)
+    wanted = np.full(len(number), S // 2)
+    for bit in reversed(range(S)):
+        ways_with_block = np.array([0] + [math.comb(bit, k) for k in range(S // 2)])[wanted]
+        trains = number < ways_with_block
+        number -= ways_with_block * ~trains
+        wanted -= trains
+        masks |= trains.astype(np.uint64) << np.uint64(bit)
+    return np.concatenate([masks, masks[::-1] ^ np.uint64(2**S - 1)])
+
+
+def _octets(splits: Splits) -> np.ndarray:
+    """One split of each complementary pair, in rows of `WIDTH` that share their early part.
+
+    A short row repeats its last split. Rows with the same late parts follow each other.
+    """
+    half = splits.S // 2
+    early = splits.masks >> np.uint64(half)
+    _, begins, lengths = np.unique(early, return_index=True, return_counts=True)
+    lean = 2 * np.bitwise_count(early[begins]).astype(int) - half
+    chosen = (lean > 0) | ((lean == 0) & (begins < splits.count // 2))
+    begins, lengths, lean = begins[chosen], lengths[chosen], lean[chosen]
+    run = np.repeat(np.arange(len(begins)), -(-lengths // WIDTH))
+    offset = WIDTH * (np.arange(len(run)) - np.searchsorted(run, run))
+    order = np.lexsort((offset, lean[run], lean[run] == 0))
+    run, offset = run[order, None], offset[order, None]
+    return begins[run] + np.minimum(offset + np.arange(WIDTH), lengths[run] - 1)
+
+
+@lru_cache(maxsize=8)
+def plan(splits: Splits, pieces_per_block: int, threads: int) -> tuple[Batch, ...]:
+    """Deal the splits, each with its complement, into batches that need few parts."""
+    if splits.complete:
+        pairs, most = _octets(splits), 1024
+    else:
+        pairs, most = np.arange(splits.count // 2), 256  # Sampled splits share few parts.
+    n_batches = min(len(pairs), threads * math.ceil(len(pairs) / most / threads))
+    return tuple(
+        splits.batch(np.concatenate([share, splits.count - 1 - share]).ravel(), pieces_per_block)
+        for share in np.array_split(pairs, n_batches)
+    )

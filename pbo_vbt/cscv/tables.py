@@ -1,0 +1,41 @@
+"""The summary of every part of a batch, for one tile of trials. Any half is then two rows joined."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pbo_vbt.cscv import runtime
+from pbo_vbt.cscv.lanes import WIDTH, fill, load, store
+from pbo_vbt.cscv.splits import Batch
+
+TILE = 256
+
+
+def new_table(batch: Batch, summaries: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """Room for parts x fields x trials."""
+    _, n_fields, n_trials = summaries.shape
+    return runtime.aligned((len(batch.starts) - 1, n_fields, min(n_trials, TILE)), dtype)
+
+
+@runtime.helper
+def n_tiles(summaries: Any) -> int:
+    return (summaries.shape[2] + TILE - 1) // TILE
+
+
+@runtime.helper
+def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty: Any) -> tuple[int, int]:
+    """Tabulate the tile of this step, and give its first trial and its width.
+
+    The steps go out through the tiles to select and back to rank, so the last tile's table serves both.
+    """
+    start = min(step, 2 * n_tiles(summaries) - 1 - step) * TILE
+    width = min(TILE, summaries.shape[2] - start)
+    if step != n_tiles(summaries):
+        for part in range(len(table)):
+            for column in range(0, width, WIDTH):
+                fields = fill(empty, summaries)
+                for piece in range(batch.starts[part], batch.starts[part + 1]):
+                    fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
+                store(table, part, column, fields)
+    return start, width

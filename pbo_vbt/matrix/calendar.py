@@ -1,0 +1,112 @@
+"""The time axis: its order, and how many rows make a year."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from pbo_vbt.errors import DataError
+from pbo_vbt.matrix.labels import name_row
+from pbo_vbt.matrix.model import Matrix
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[ T]\d)")
+_TIMES = pd.DatetimeIndex, pd.TimedeltaIndex, pd.PeriodIndex
+
+
+@dataclass(frozen=True)
+class Annualising:
+    periods: float
+    """Rows in a year; 1 where figures are per row."""
+    basis: str
+    """Where that number came from."""
+
+    def __str__(self) -> str:
+        return f"{self.periods:,.4g} rows a year ({self.basis})" if self.known else self.basis
+
+    @property
+    def known(self) -> bool:
+        return self != PER_ROW
+
+
+PER_ROW = Annualising(1.0, "none, so figures are per row")
+
+
+def refuse_dated_columns(labels: pd.Index) -> None:
+    # A level of dates beside others may be a parameter, such as the start of a window.
+    if labels.nlevels == 1 and _holds_dates(labels):
+        raise DataError(
+            f"The columns are dates ({labels[0]}, ...). Time must run down the rows, with one column per "
+            "trial: transpose the returns with .T."
+        )
+
+
+def in_time_order(matrix: Matrix) -> Matrix:
+    index = matrix.index
+    if not isinstance(index, _TIMES):
+        if index.nlevels > 1 or not _holds_dates(index):
+            return matrix
+        try:
+            index = pd.to_datetime(index, format="ISO8601", utc=True)
+        except ValueError as error:
+            raise DataError(f"The index mixes dates with something else: {error}") from error
+    if index.hasnans:
+        raise DataError(f"Row {index.isna().argmax()} has no timestamp. Give it one, or drop the row.")
+    ascending = index.is_monotonic_increasing
+    if not index.is_unique:
+        raise DataError(
+            f"The timestamp {name_row(index, index.duplicated().argmax())} appears more than once. "
+            "Each row must be one bar: drop or combine the repeats."
+        )
+    return matrix if ascending else matrix.reorder(index.argsort())
+
+
+def annualising(matrix: Matrix, rows: np.ndarray, given: float | None) -> Annualising:
+    """As vectorbt would where it can, else from the dates of `rows`."""
+    if given is not None:
+        return Annualising(given, "given")
+    index, (freq, year) = matrix.index, _vectorbt_defaults()
+    freq, year = matrix.freq or freq or _fixed_freq(index), matrix.year or year
+    if freq is not None and year is not None:
+        return Annualising(year / freq, "vectorbt's factor")
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, _TIMES) or (index.nlevels == 1 and _holds_dates(index)):
+        first, last = (
+            index[row] if isinstance(index, _TIMES) else pd.Timestamp(index[row]) for row in rows[[0, -1]]
+        )
+        if years := abs(last - first) / pd.Timedelta(days=365.25):
+            return Annualising((len(rows) - 1) / years, "from the dates")
+    return PER_ROW
+
+
+def _vectorbt_defaults() -> tuple[pd.Timedelta | None, pd.Timedelta | None]:
+    """The lengths of a bar and of a year."""
+    if "vectorbt" not in sys.modules:  # Then nobody has changed them, and loading it takes seconds.
+        return None, pd.Timedelta(days=365)
+    from vectorbt import settings
+    from vectorbt.utils.datetime_ import freq_to_timedelta
+
+    freq, year = settings["array_wrapper"]["freq"], settings["returns"]["year_freq"]
+    return freq and freq_to_timedelta(freq), year and freq_to_timedelta(year)
+
+
+def _fixed_freq(index: pd.Index) -> pd.Timedelta | None:
+    if not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) or not (
+        freq := index.freq or index.inferred_freq
+    ):
+        return None
+    try:
+        return abs(pd.Timedelta(to_offset(freq).nanos))
+    except ValueError:  # Business days, weeks and months have no fixed length.
+        return None
+
+
+def _holds_dates(index: pd.Index) -> bool:
+    if index.dtype.kind in "iufb":
+        return False
+    if index.inferred_type == "string":
+        return all(_ISO_DATE.match(str(index[at])) for at in (0, -1))
+    return index.inferred_type.startswith(("date", "period"))

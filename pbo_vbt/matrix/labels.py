@@ -1,0 +1,38 @@
+"""Trials, groups and rows in words."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_NAMED = 5
+
+
+def label_at(labels: pd.Index, position: int) -> Any:
+    """A label, made of Python's own numbers."""
+    label = labels[position]
+    return tuple(map(_plain, label)) if isinstance(label, tuple) else _plain(label)
+
+
+def describe(names: Sequence[Hashable], label: Any) -> str:
+    """Such as "fast=10, slow=50"."""
+    values = label if len(names) > 1 else (label,)
+    return ", ".join(str(v) if name is None else f"{name}={v}" for name, v in zip(names, values, strict=True))
+
+
+def name_trials(labels: pd.Index, positions: Any) -> str:
+    """Such as "trials [fast=10], [fast=20] and 3 more"."""
+    positions = np.atleast_1d(positions)
+    named = ", ".join(f"[{describe(labels.names, label_at(labels, at))}]" for at in positions[:_NAMED])
+    more = f" and {len(positions) - _NAMED:,} more" if len(positions) > _NAMED else ""
+    return f"trial{'s' * (len(positions) > 1)} {named}{more}"
+
+
+def name_row(index: pd.Index, row: int) -> str:
+    label = index[row]
+    return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else f"row {label}"
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,138 @@
+"""Running cross-validation on a screened search, and finding its winner over all rows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pbo_vbt.cscv import custom
+from pbo_vbt.cscv.builtin import BuiltinOutcome, padded
+from pbo_vbt.cscv.metrics import MOMENTS, Metric
+from pbo_vbt.cscv.outcome import Outcome
+from pbo_vbt.cscv.passes import ACTIVE, SQUARES, TOTAL, VALID, Reading, summarize
+from pbo_vbt.cscv.splits import Splits
+from pbo_vbt.errors import DataError
+from pbo_vbt.matrix.benchmark import check_benchmark
+from pbo_vbt.matrix.levels import looks_like_money
+from pbo_vbt.matrix.model import in_parts
+from pbo_vbt.matrix.screening import Search
+from pbo_vbt.options import Options
+
+_SAMPLE_TRIALS, _SAMPLE_ROWS = 48, 512
+_SCATTER = np.arange(_SAMPLE_TRIALS) * (5**0.5 - 1) / 2 % 1  # Even, and in step with no grid.
+
+
+class Scored(NamedTuple):
+    search: Search
+    outcome: Outcome
+    best: int
+    """The winner over every row given."""
+    sample: np.ndarray
+    """Some of the scored rows of some of the trials."""
+
+
+def score_builtin(
+    search: Search, metric: Metric, options: Options, periods: float, benchmark: np.ndarray | None
+) -> Scored:
+    blocks, kept, sample = search.blocks, search.kept, _sample(search)
+    if metric.compounds and looks_like_money(sample):
+        raise DataError(
+            f"{metric.title} compounds returns, but these values look like P&L or percentages: losses over 100% "
+            "are common. Pass fractions (0.01 for 1%), or use metric='sharpe' or 'mean'."
+        )
+    mirrors = active = None
+    if metric.summary is MOMENTS and not options.risk_free:  # Screening has summed these already.
+        summaries = search.survey[:, TOTAL : SQUARES + 1]
+        active = padded(blocks.scored(search.survey[:, ACTIVE : ACTIVE + 1]), kept)
+    else:
+        summaries, mirrors = _summarize(search, metric, options, benchmark)
+        metric.restate(mirrors, blocks.half_length / periods)
+    outcome = BuiltinOutcome(
+        metric,
+        metric.restate(padded(blocks.scored(summaries), kept), blocks.half_length / periods),
+        len(kept),
+        blocks.half_length,
+        periods,
+        Splits.choose(options.S, options.max_splits, options.seed),
+        options.seed,
+        mirrors=mirrors,
+        active=active,
+    )
+    return Scored(search, outcome, _best(search, metric, summaries, periods), sample)
+
+
+def score_custom(search: Search, function: custom.Function, options: Options) -> Scored:
+    whole = np.full(len(search.positions), np.nan)
+    for part in in_parts(search.live.nonzero()[0], len(search.matrix.index)):
+        whole[part] = [custom.score_whole(function, trial[~np.isnan(trial)]) for trial in search.take(part).T]
+    kept = search.kept[~np.isnan(whole[search.kept])]
+    if len(kept) < 2:
+        raise DataError(
+            f"The metric is NaN for {len(search.kept) - len(kept):,} of {len(search.kept):,} trials. "
+            "PBO needs at least 2 that have a score."
+        )
+    if options.screen:  # Trials that can never be chosen would only pad the ranks.
+        screening = replace(search.screening, unscorable=len(search.kept) - len(kept))
+        search = replace(search, kept=kept, screening=screening)
+    sample = _sample(search)
+    blocks = as_blocks(search.take(search.kept, search.blocks.rows.ravel()), options.S)
+    splits = Splits.choose(options.S, options.max_splits, options.seed)
+    outcome = custom.CustomOutcome(function, blocks, not looks_like_money(sample), splits, options.seed)
+    return Scored(search, outcome, int(np.argmax(whole == np.nanmax(whole))), sample)
+
+
+def as_blocks(returns: np.ndarray, S: int) -> np.ndarray:
+    """From scored rows x trials to trials x blocks x rows."""
+    return np.ascontiguousarray(returns.T).reshape(returns.shape[1], S, -1)
+
+
+def _sample(search: Search) -> np.ndarray:
+    trials, rows = search.kept, search.blocks.rows.ravel()
+    if len(trials) > _SAMPLE_TRIALS:
+        trials = trials[np.unique((_SCATTER * len(trials)).astype(int))]
+    return search.take(trials, rows[:: -(-len(rows) // _SAMPLE_ROWS)])
+
+
+def _summarize(
+    search: Search, metric: Metric, options: Options, benchmark: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The metric's summaries of all trials, and the mirrors of the kept ones.
+
+    The null needs the mirrors only later, but by then the caller may have edited the returns.
+    """
+    blocks, kept, rows = search.blocks, search.kept, search.blocks.rows.ravel()
+    scored = blocks.scored(search.survey)
+    centres = np.zeros((2, len(kept)))
+    centres[0] = scored[:, TOTAL].sum(axis=0)[kept] / np.maximum(scored[:, ACTIVE].sum(axis=0)[kept], 1)
+    given, centred = Reading(search.gaps, options.risk_free), Reading(search.gaps, centres=centres)
+    if benchmark is not None:
+        own = benchmark.shape[1] > 1
+        columns = np.arange(len(search.positions)) * own
+        benchmark = benchmark[:, search.positions] if own and len(columns) < benchmark.shape[1] else benchmark
+        check_benchmark(benchmark, search.matrix.index, rows, options.embargo if options.screen else None)
+        benchmark = np.where(np.isfinite(benchmark), benchmark, 0)
+        market = benchmark[rows]
+        centres[1] = (market.sum(axis=0) / np.maximum(np.count_nonzero(market, axis=0), 1))[columns[kept]]
+        given = given._replace(benchmark=benchmark, benchmark_columns=columns)
+        centred = centred._replace(benchmark=benchmark, benchmark_columns=columns[kept])
+
+    def read(positions: np.ndarray, reading: Reading) -> np.ndarray:
+        return summarize(
+            metric.summary, search.matrix.read(positions), len(positions), blocks.bounds, reading
+        )
+
+    mirrors = [
+        blocks.scored(read(search.positions[kept], centred._replace(sign=sign))) for sign in (1.0, -1.0)
+    ]
+    return read(search.positions, given), padded(np.concatenate(mirrors), np.arange(len(kept)))
+
+
+def _best(search: Search, metric: Metric, summaries: np.ndarray, periods: float) -> int:
+    n = np.maximum(search.survey[:, VALID].sum(axis=0), 2)
+    with np.errstate(all="ignore"):
+        whole = metric.restate(metric.summary.whole(summaries), n / periods)
+        keys = metric.key(whole, n)
+    figures = metric.figure(whole, n, periods)
+    # Scores compare across histories of different lengths. Keys decide where scores saturate.
+    leaders = (search.live & (figures == np.fmax.reduce(figures[search.live]))).nonzero()[0]
+    return int(leaders[keys[leaders].argmax()])
