@@ -35,7 +35,7 @@ def equity(result: PBOResult) -> Picture:
         np.vstack([field[rows], np.full(len(sample), np.nan)]).ravel(order="F"),
         "field",
         "Trials",
-        line={"color": colour("field", 0.4), "width": 0.8},
+        line={"color": colour("field", 0.4 if n > RIVALS else 0.9), "width": 0.8},
     )
     winner = curve(time[turns], best[turns], "winner", "Best", hovertemplate="%{x}: %{y:.4g}<extra></extra>")
 
