@@ -1,6 +1,5 @@
 """From one simulation, or one frame of returns, to the rows of a store."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from xxhash import xxh3_64_hexdigest as short_digest
 from xxhash import xxh3_128_hexdigest as digest
 
 from pbo_vbt.errors import DataError
+from pbo_vbt.matrix.calendar import _vectorbt_defaults
 from pbo_vbt.matrix.portfolio import end_at_ruin, is_portfolio, price_ids, stated_freq
 from pbo_vbt.trials.codec import encode
 
@@ -110,15 +110,18 @@ def to_batch(source: Any) -> Batch:
     if portfolio is None:
         return Batch(*head, values.T, [""] * count, [False] * count)
     values, ruined = end_at_ruin(values)
-    freq = stated_freq(portfolio.wrapper)
     return Batch(
         *head,
         values.T,
         _price_digests(portfolio, count),
         ruined.tolist(),
-        freq=0 if freq is None else pd.Timedelta(freq).value,
-        year=pd.Timedelta(sys.modules["vectorbt"].settings.returns["year_freq"]).value,
+        freq=_nanoseconds(stated_freq(portfolio.wrapper)),
+        year=_nanoseconds(_vectorbt_defaults()[1]),
     )
+
+
+def _nanoseconds(length: pd.Timedelta | None) -> int:
+    return 0 if length is None else pd.Timedelta(length).value
 
 
 def _as_pandas(source: Any) -> pd.Series | pd.DataFrame:

@@ -37,6 +37,10 @@ def identify(rows: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None]:
     prices = pd.factorize(rows.prices.mask(rows.prices == ""))[0]
     _share_asset_labels(levels, prices)
     if (runs != runs[0]).any() or not levels:
+        # A Series name that all runs share, such as "Close", tells nothing.
+        levels = {
+            key: values for key, values in levels.items() if key[0] != UNNAMED or _codes([values]).any()
+        }
         if prices.max() > 0:
             levels, prices = _separate_assets(levels, prices)
         if not levels or _codes([*levels.values(), runs]).max() > _codes(list(levels.values())).max():

@@ -5,21 +5,21 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from pbo_vbt.audit import pbo
 from pbo_vbt.errors import DataError, OptionError, StoreError, SweepError
 from pbo_vbt.matrix.model import Matrix
+from pbo_vbt.report.grouped import GroupedResult
+from pbo_vbt.report.result import PBOResult
 from pbo_vbt.trials.batch import Batch, Row, to_batch
 from pbo_vbt.trials.catalog import distinct_trials, identify
 from pbo_vbt.trials.media import Directory, Memory
 from pbo_vbt.trials.store import FILE_BYTES, Store
-
-if TYPE_CHECKING:
-    from pbo_vbt.report.result import GroupedResult, PBOResult
 
 SAVE_SECONDS = 1.0
 """How long a captured trial may wait for others to be saved with."""
@@ -98,7 +98,7 @@ class Trials:
 
     def pbo(
         self, *args: Any, time_axis: int | None = None, partial: bool = False, **options: Any
-    ) -> "PBOResult | GroupedResult":
+    ) -> PBOResult | GroupedResult:
         """Audit the trials, reading one file at a time.
 
         Parameters
@@ -110,8 +110,6 @@ class Trials:
         partial : bool
             Audit what there is, although a sweep is unfinished.
         """
-        from pbo_vbt.audit import pbo  # Workers that only simulate need not load the audit.
-
         return pbo(self.to_matrix(time_axis=time_axis, partial=partial), *args, **options)
 
     def time_axes(self) -> pd.DataFrame:

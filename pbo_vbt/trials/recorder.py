@@ -115,7 +115,11 @@ def _recording(simulate: Callable[..., Any]) -> Callable[..., Any]:
         with paused():
             portfolio = simulate(cls, *args, **kwargs)
         extra = {f"order_arg_{i}": value for i, value in enumerate(args[len(names) :])}
-        _capture(portfolio, _scalars(dict(zip(names, args, strict=False)) | extra | kwargs))
+        arguments = dict(zip(names, args, strict=False)) | extra | kwargs
+        close = arguments.get("close")
+        if isinstance(close, pd.Series) and close.name != portfolio.wrapper.name:
+            arguments["close"] = close.name  # Broadcasting dropped it, and it may name the asset.
+        _capture(portfolio, _scalars(arguments))
         return portfolio
 
     return recording
@@ -135,9 +139,7 @@ def _catching_aliases(init: Callable[..., None], simulators: list[Any]) -> Calla
 
 
 def _scalars(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that can label a run. Prices count by their name."""
-    if isinstance(arguments.get("close"), pd.Series):
-        arguments["close"] = arguments["close"].name
+    """The arguments that can label a run."""
     return {
         name: value
         for name, value in arguments.items()

@@ -1,0 +1,83 @@
+import os
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+from pbo_vbt.errors import SweepError
+from pbo_vbt.trials import Trials, sweep
+from tests.trials.helpers import dying, waves
+
+GRID = {"a": range(1, 7), "b": range(10)}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return sweep(waves, GRID, progress=False).returns()
+
+
+@pytest.fixture(scope="module")
+def client():
+    # Worker processes over TCP: Dask's in-process transport looks for a route to the internet.
+    with (
+        LocalCluster(
+            host="127.0.0.1",
+            protocol="tcp://",
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(params=["loky", "dask"])
+def backend(request):
+    if request.param == "dask":
+        request.getfixturevalue("client")
+    with joblib.parallel_config(backend=request.param, n_jobs=2):
+        yield
+
+
+@pytest.mark.usefixtures("backend")
+def test_workers_fail_resume_and_give_what_one_process_gives(tmp_path, expected):
+    driver = os.getpid()
+
+    def backtest(a, b, broken=0):
+        assert os.getpid() != driver
+        if broken in a:
+            raise ZeroDivisionError("no luck")
+        return waves(a, b)
+
+    with pytest.raises(SweepError, match=r"(?s)a=\[4, 4, 4, 4, 4\].*no luck.*in backtest"):
+        sweep(lambda a, b: backtest(a, b, 4), GRID, store=tmp_path, chunk_size=5, progress=False)
+    assert 30 <= len(Trials(tmp_path)) <= 50
+    returns = sweep(backtest, GRID, store=tmp_path, progress=False).returns()
+    pd.testing.assert_frame_equal(returns.sort_index(axis=1), expected, check_exact=True)
+
+
+def test_a_function_that_exists_only_in_a_notebook():
+    cell = {"__name__": "__main__", "bars": np.arange(1, 9)[:, None]}
+    exec("def backtest(a): return bars * a / 1000", cell)
+    trials = sweep(cell["backtest"], {"a": range(20)}, n_jobs=2, progress=False)
+    assert trials.returns().iloc[-1].to_dict() == {a: 8 * a / 1000 for a in range(20)}
+
+
+def test_a_cluster_outlives_a_killed_worker(tmp_path, client, expected):
+    with joblib.parallel_config(backend="dask"):
+        trials = sweep(dying(tmp_path / "killed"), GRID, chunk_size=5, progress=False)
+    assert (tmp_path / "killed").exists()
+    pd.testing.assert_frame_equal(trials.returns(), expected, check_exact=True)
+
+
+def test_a_killed_local_worker_is_reported_and_the_sweep_resumes(tmp_path, expected):
+    options = {"store": tmp_path / "study", "chunk_size": 5, "progress": False}
+    with pytest.raises(SweepError, match="worker died"):
+        sweep(dying(tmp_path / "killed"), GRID, n_jobs=2, **options)
+    assert "unfinished" in repr(Trials(tmp_path / "study"))
+    pd.testing.assert_frame_equal(sweep(waves, GRID, **options).returns(), expected)
