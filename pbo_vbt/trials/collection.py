@@ -1,7 +1,9 @@
 """`Trials`: the variants of a study, to add to and to audit."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -50,6 +52,7 @@ class Trials:
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
         self._axes: dict[str, pd.Index] = {}
+        self._last_capture = -math.inf
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
         self._saving = threading.Lock()
@@ -188,7 +191,9 @@ class Trials:
     def _capture(self, batch: Batch, **fields: Any) -> None:
         """Keep a run without making a fast loop wait for the disk each time."""
         self._queue(batch, captured=True, **fields)
-        if self._waiting_bytes >= FILE_BYTES:
+        previous, self._last_capture = self._last_capture, time.monotonic()
+        # A slow simulation holds the GIL, so the timer could not save the run before it.
+        if self._waiting_bytes >= FILE_BYTES or self._last_capture - previous >= SAVE_SECONDS:
             self.flush()
             return
         with self._queueing:
@@ -205,6 +210,7 @@ def as_trials(store: "Trials | str | os.PathLike[str] | None") -> Trials:
     """Open a store for writing, so that a bad path fails before any work is done."""
     trials = store if isinstance(store, Trials) else Trials(store)
     trials._store.append([], {})
+    trials.flush()
     return trials
 
 

@@ -189,7 +189,7 @@ class _Sweep:
             owners = np.array(chunk.points)
             for text, stored in rows[rows.point.isin(chunk.points)].groupby("point", sort=False):
                 stored = stored[stored.run == stored.run.iloc[0]]
-                columns = np.flatnonzero(owners == text)
+                columns = np.flatnonzero(owners == text).tolist()
                 now = [(chunk.batch.axis, chunk.batch.prices[column]) for column in columns]
                 if now != list(zip(stored.axis, stored.prices, strict=True)):
                     stale.append(text)

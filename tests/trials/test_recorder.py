@@ -157,7 +157,8 @@ def test_no_portfolio_is_kept_alive():
 def test_an_exception_saves_the_trials_and_restores_vectorbt(tmp_path, error):
     def interrupted():
         with record(tmp_path):
-            simulate(CLOSE)
+            simulate(CLOSE, 0)
+            simulate(CLOSE, 2)
             raise error
 
     before = dict(vars(vbt.Portfolio))
@@ -165,16 +166,18 @@ def test_an_exception_saves_the_trials_and_restores_vectorbt(tmp_path, error):
         interrupted()
     assert dict(vars(vbt.Portfolio)) == before
     simulate(CLOSE, 1)
-    assert len(Trials(tmp_path)) == 1
+    assert len(Trials(tmp_path)) == 2
 
 
 def test_trials_reach_the_disk_while_the_block_is_busy_with_something_else(tmp_path):
     with record(tmp_path):
-        simulate(CLOSE)
-        deadline = time.monotonic() + 60
-        while not len(Trials(tmp_path)) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        simulate(CLOSE, 0)
         assert len(Trials(tmp_path)) == 1
+        simulate(CLOSE, 1)
+        deadline = time.monotonic() + 60
+        while len(Trials(tmp_path)) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert len(Trials(tmp_path)) == 2
 
 
 def test_an_outer_block_also_gets_what_an_inner_one_does():
