@@ -16,7 +16,8 @@ from pbo_vbt.report.figures.picture import Picture, grid
 from pbo_vbt.report.figures.style import surface
 
 if TYPE_CHECKING:
-    from pbo_vbt.report.result import GroupedResult, PBOResult
+    from pbo_vbt.report.grouped import GroupedResult
+    from pbo_vbt.report.result import PBOResult
 
 
 def write(result: PBOResult | GroupedResult, path: str | PathLike[str]) -> None:

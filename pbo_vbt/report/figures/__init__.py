@@ -12,7 +12,8 @@ from pbo_vbt.report.figures.picture import Picture, grid, place
 from pbo_vbt.report.figures.style import literal
 
 if TYPE_CHECKING:
-    from pbo_vbt.report.result import GroupedResult, PBOResult
+    from pbo_vbt.report.grouped import GroupedResult
+    from pbo_vbt.report.result import PBOResult
 
 MOST_GROUPS = 12
 

@@ -13,7 +13,8 @@ from pbo_vbt.report.figures.picture import Picture, curve, ticks
 from pbo_vbt.report.figures.style import colour, literal, share, swatch
 
 if TYPE_CHECKING:
-    from pbo_vbt.report.result import GroupedResult, PBOResult
+    from pbo_vbt.report.grouped import GroupedResult
+    from pbo_vbt.report.result import PBOResult
 
 BINS = 24
 NAMED_GROUPS = 60
