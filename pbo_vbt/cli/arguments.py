@@ -67,8 +67,9 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
 def in_flags(message: str) -> str:
     """Add to a message of the library how a shell spells the options that it names."""
     spellings = {"by=False": "--pool", "screen=False": "--no-screen", "partial=True": "--partial"}
+    spellings |= {"equity.pct_change()": "--equity"}
     spellings |= {f"{name}=": _flag(name) for name in ["time_axis", *(f.name for f in fields(Options))]}
-    named = dict.fromkeys(re.findall(rf"\b(?:{'|'.join(spellings)})", message))
+    named = dict.fromkeys(re.findall(rf"\b(?:{'|'.join(map(re.escape, spellings))})", message))
     hints = ", ".join(f"{option} is {spellings[option]}" for option in named)
     return f"{message} (In the shell, {hints}.)" if hints else message
 

@@ -3,8 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,9 @@ from pbo_vbt.audit import pbo
 from pbo_vbt.cli.arguments import FAILED, PASSED
 from pbo_vbt.cli.files import Reading, read_search
 from pbo_vbt.errors import OptionError
+from pbo_vbt.matrix.sources import to_matrix
+from pbo_vbt.report.grouped import GroupedResult
+from pbo_vbt.report.result import PBOResult
 
 
 def audit(args: Namespace, options: dict[str, Any]) -> int:
@@ -19,6 +21,8 @@ def audit(args: Namespace, options: dict[str, Any]) -> int:
         _check_destination(args.html, args.path)
     reading = Reading(**{field.name: getattr(args, field.name) for field in fields(Reading)})
     source, benchmark = read_search(args.path, reading, args.benchmark)
+    if args.equity:
+        source = replace(to_matrix(source, screen=False), ruined=(source.to_numpy() == -1).any(axis=0))
     result = pbo(source, **options | {"benchmark": benchmark})
     if args.html:
         result.to_html(args.html)
@@ -43,17 +47,10 @@ def _check_destination(html: Path, source: Path) -> None:
         raise OptionError(f"--html {html} cannot be written. Name a file in a folder that exists.")
 
 
-def _failures(result: Any, limit: float) -> list[str]:
+def _failures(result: PBOResult | GroupedResult, limit: float) -> list[str]:
     """Why the search does not pass. A group without a PBO has not shown that it is under the limit."""
-    if not isinstance(result, Mapping):
+    if isinstance(result, PBOResult):
         return [] if result.pbo <= limit else [f"PBO is {result.pbo:.4g}."]
-    grouped: Any = result
-    return [
-        f"{grouped.name(group)}: {failure}"
-        for group in grouped
-        for failure in (
-            [f"not scored. {grouped.errors[group]}"]
-            if group in grouped.errors
-            else _failures(grouped[group], limit)
-        )
-    ]
+    over = [(group, why) for group, scored in result.items() for why in _failures(scored, limit)]
+    unscored = [(group, f"not scored. {why}") for group, why in result.errors.items()]
+    return [f"{result.name(group)}: {why}" for group, why in over + unscored]

@@ -172,7 +172,7 @@ def test_whole_profits_are_trials(read):
 
 def test_hours_stay_distinct_when_the_clocks_go_back(read):
     hours = pd.date_range("2021-11-05", periods=90, freq="h", tz="America/New_York")
-    assert_same(read(PLAIN.set_axis(hours).to_csv()), PLAIN.set_axis(hours.tz_convert(None)))
+    assert_same(read(PLAIN.set_axis(hours).to_csv()), PLAIN.set_axis(hours))
 
 
 def test_days_keep_their_date_when_the_offset_changes(read):
@@ -220,11 +220,6 @@ def test_starting_capital_is_no_header(read):
     np.testing.assert_allclose(frame, GRIDS["windows"][1:], atol=1e-15)
 
 
-def test_a_bust_account_stays_bust(read):
-    frame = read("date,a,b\n2021-01-01,100,1\n2021-01-02,-50,2\n2021-01-03,-99,1.5\n", equity=True)
-    assert frame.to_dict("list") == {"a": [-1, 0], "b": [1, -0.25]}
-
-
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
@@ -269,5 +264,7 @@ def test_a_benchmark_column_leaves_the_labels_as_they_were(tmp_path):
     assert_frame_equal(benchmark.to_frame("a"), PLAIN[["a"]], check_names=False, check_freq=False)
     with pytest.raises(DataError, match="2 columns are headed '5'"):
         read_search(tmp_path / "returns.csv", Reading(), "5")
+    with pytest.raises(DataError, match="no column is left"):
+        read_search(tmp_path / "returns.csv", Reading(drop=["5", "10", "volume"]), "SPY")
     with pytest.raises(OptionError, match="neither a column"):
         read_search(tmp_path / "returns.csv", Reading(), "QQQ")

@@ -44,6 +44,8 @@ def read_file(path: Path, reading: Reading, apart: str | None = None) -> tuple[p
         found = [at for at in frame.columns if apart in sheet.columns[at].heading]
         if len(found) > 1:
             raise DataError(f"{len(found)} columns are headed {apart!r}. --benchmark takes one, or a file.")
+        if found == list(frame.columns):
+            raise DataError(f"{apart!r} is the benchmark, and no column is left for the trials.")
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     column = frame.pop(found[0]) if found else None
@@ -88,8 +90,8 @@ def _returns_of(equity: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     equity = equity.dropna(how="all")  # The return after a holiday is earned from the bar before it.
     values = equity.to_numpy()
     opening = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
-    if (opening <= 0).any():
-        at = (opening <= 0).argmax()
+    if (unfit := (opening <= 0) | np.isinf(opening)).any():
+        at = unfit.argmax()
         raise DataError(
             f"{sheet.columns[equity.columns[at]].title} starts at {opening[at]:g}, so it is no equity curve. "
             "Leave out --equity for returns; add the starting capital to cumulative profits."

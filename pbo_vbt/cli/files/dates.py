@@ -77,4 +77,4 @@ def _parse(stamps: pd.Index, date_format: str) -> pd.Index:
         dates = pd.to_datetime(stamps, format=date_format, errors="coerce", utc=True, cache=False)
     except (ValueError, re.error) as error:
         raise DataError(f"--date-format {date_format!r} is no format: {error}") from None
-    return dates.tz_localize(None)
+    return dates if re.search(UTC_OFFSET, stamps[0]) else dates.tz_localize(None)

@@ -40,7 +40,9 @@ def read_delimited(path: Path, reading: Reading) -> Sheet:
     if start is None:
         start = count_header_rows(head, body, dated, decimal, reading.equity)
     if not 0 <= start < len(head):
-        raise DataError(f"no data follows {start} header rows. Check the file, or give --header-rows.")
+        raise DataError(
+            f"no table of numbers starts after {start} rows. Check the file, or give --header-rows."
+        )
     header, levels, indexed = read_header(head[:start], body, dated)
 
     table = _parse(data[lines[start].start() :], width, separator, decimal, dated)

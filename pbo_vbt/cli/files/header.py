@@ -101,7 +101,7 @@ def _count_parameter_rows(rows: list[Row], body: list[Row], decimal: str, equity
                 certain = possible = at + 1
         elif equity and constant and np.allclose(values[at + 1], row, rtol=0.5):
             break  # The starting capital.
-        elif rounder and (distinct > known or (whole and not equity)):
+        elif rounder and np.mean(row != 0) >= 0.5 and (distinct > known or (whole and not equity)):
             certain = possible = at + 1
         elif (
             rounder

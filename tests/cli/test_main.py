@@ -1,0 +1,185 @@
+"""`pbo-vbt audit` gives what the library gives, and its exit code can be trusted."""
+
+import json
+import subprocess
+import sysconfig
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pbo_vbt.audit import pbo
+from pbo_vbt.cli import main
+from pbo_vbt.cli.arguments import parse
+from pbo_vbt.options import Options
+from pbo_vbt.trials import Trials
+
+COMMAND = Path(sysconfig.get_path("scripts"), "pbo-vbt")
+DAYS = pd.date_range("2021", periods=240)
+RNG = np.random.default_rng(0)
+NOISE = pd.DataFrame(
+    RNG.normal(0, 0.01, (240, 12)),
+    DAYS,
+    pd.MultiIndex.from_product([[5, 10, 20], [0.1, 0.2], ["X", "Y"]], names=["fast", "stop", None]),
+)
+ONE_ASSET = NOISE.xs("X", axis=1, level=2)
+MARKET = pd.Series(RNG.normal(0, 0.01, 240), DAYS)
+
+
+@pytest.fixture
+def audit(tmp_path, monkeypatch, capsys):
+    """Runs the command on a frame or a path, in an empty folder: the exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def audit(source, flags=""):
+        if isinstance(source, pd.DataFrame):
+            source.to_csv("returns.csv")
+            source = "returns.csv"
+        return main(["audit", source, "-S", "8", *flags.split()]), *capsys.readouterr()
+
+    return audit
+
+
+def as_json(result):
+    return json.loads(json.dumps(result.to_dict() | {"gate": None}))
+
+
+def test_defaults_are_those_of_the_library():
+    assert parse(["audit", "returns.csv"])[1] == asdict(Options())
+
+
+@pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
+def test_prints_the_result(audit, frame):
+    assert audit(frame) == (0, f"{pbo(frame, S=8)}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("", {}),
+        ("--pool --no-screen --embargo 2", {"by": False, "screen": False, "embargo": 2}),
+        ("--by stop --by -1", {"by": ["stop", 2]}),
+        ("--metric mean --risk-free 1e-4", {"metric": "mean", "risk_free": 1e-4}),
+        ("--max-splits 20 --seed 3", {"max_splits": 20, "seed": 3}),
+        ("--n-trials 500 --periods-per-year 252", {"n_trials": 500, "periods_per_year": 252}),
+    ],
+)
+def test_flags_reach_the_library(audit, flags, options):
+    code, out, _ = audit(NOISE, f"--json {flags}")
+    assert (code, json.loads(out)) == (0, as_json(pbo(NOISE, S=8, **options)))
+
+
+def test_benchmark_as_a_column_or_a_file(audit):
+    expected = as_json(pbo(ONE_ASSET, S=8, metric="information_ratio", benchmark=MARKET))
+    MARKET[::-1].to_csv("market.csv")
+    joined = pd.concat([ONE_ASSET, MARKET.to_frame(("SPY", ""))], axis=1).rename_axis(
+        columns=["fast", "stop"]
+    )
+    for frame, benchmark in [(ONE_ASSET, "market.csv"), (joined, "SPY")]:
+        assert (
+            json.loads(audit(frame, f"--json --metric information_ratio --benchmark {benchmark}")[1])
+            == expected
+        )
+
+
+def test_equity_gives_the_pbo_of_its_returns(audit):
+    _, out, _ = audit(100 * (1 + ONE_ASSET).cumprod(), "--equity --json")
+    assert json.loads(out)["pbo"] == pbo(ONE_ASSET[1:], S=8).pbo
+
+
+def test_an_account_that_goes_bust_stays_bust(audit):
+    curves, returns = 100 * (1 + ONE_ASSET).cumprod(), ONE_ASSET.copy()
+    curves.iloc[100:, 0] = -np.arange(140.0)  # A growing debt would look like a gain.
+    returns.iloc[100:, 0] = [-1] + [0] * 139
+    _, out, _ = audit(curves, "--equity --json")
+    assert json.loads(out)["pbo"] == pbo(returns[1:], S=8).pbo
+    assert "1 bust account" in audit(curves, "--equity")[1]
+
+
+def test_the_gate_passes_at_the_limit_and_fails_under_it(audit):
+    value = pbo(ONE_ASSET, S=8).pbo
+    assert audit(ONE_ASSET, f"--max-pbo {value}")[0] == 0
+    code, out, err = audit(ONE_ASSET, f"--max-pbo {value - 1e-9} --json")
+    assert (code, json.loads(out)["gate"]["passed"]) == (3, False)
+    assert err.startswith("Failed")
+
+
+def test_one_group_over_the_limit_fails_the_gate(audit):
+    frame = NOISE.copy()
+    frame.iloc[:, 0] += 0.02
+    code, out, _ = audit(frame, "--max-pbo 0 --json")
+    (failure,) = json.loads(out)["gate"]["failures"]
+    assert (code, "Y" in failure) == (3, True)
+
+
+def test_a_group_that_cannot_be_scored_fails_the_gate(audit):
+    frame = NOISE * np.tile([1, 0], 6)
+    assert audit(frame)[0] == 0
+    code, _, err = audit(frame, "--max-pbo 1")
+    assert (code, "Y: not scored" in err) == (3, True)
+
+
+def test_a_crash_is_no_outcome(audit, monkeypatch):
+    monkeypatch.setattr("pbo_vbt.cli.run.pbo", lambda *_, **__: int("fault"))
+    with pytest.raises(ValueError, match="fault"):
+        audit(ONE_ASSET, "--max-pbo 1")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-S 7", "odd"),
+        ("--max-pbo 20", "from 0 to 1"),
+        ("--max-pbo nan", "from 0 to 1"),
+        ("--metric luck", "sharpe"),
+        ("--metric alpha", "--benchmark"),
+        ("--by slow", "slow"),
+        ("--by fast --pool", "one of the two"),
+        ("--html returns.csv", "overwrite"),
+        ("--html nowhere/audit.html", "folder that exists"),
+    ],
+)
+def test_bad_flags(audit, flags, message):
+    code, out, err = audit(ONE_ASSET, f"--json {flags}")
+    assert (code, out) == (2, "")
+    assert message in err
+
+
+def test_equity_curves_are_refused_with_the_flag_for_them(audit):
+    code, _, err = audit(100 * (1 + ONE_ASSET).cumprod())
+    assert (code, "--equity" in err) == (2, True)
+
+
+def test_a_mistyped_path_or_an_empty_folder_creates_nothing(audit, tmp_path):
+    assert [audit(path)[0] for path in ["study", "."]] == [2, 2]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_store_and_its_time_axes(audit):
+    trials = Trials("study")
+    trials.add(ONE_ASSET)
+    assert json.loads(audit("study", "--json")[1]) == as_json(trials.pbo(S=8))
+    trials.add(ONE_ASSET[40:])
+    code, _, err = audit("study")
+    assert (code, "--time-axis" in err) == (2, True)
+    assert json.loads(audit("study", "--json --time-axis 1")[1])["n_obs"] == 200
+
+
+def test_a_failed_gate_still_writes_the_report(audit):
+    code, out, _ = audit(ONE_ASSET, "--html audit.html --json --max-pbo 0")
+    assert (code, json.loads(out)["n_trials"]) == (3, 6)
+    assert pbo(ONE_ASSET, S=8).best_name in Path("audit.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("flag", "code", "unwanted"),
+    [("--help", 0, {"numpy", "pandas"}), ("--max-pbo=0", 3, {"vectorbt", "plotly"})],
+)
+def test_the_installed_command_imports_only_what_it_needs(tmp_path, monkeypatch, flag, code, unwanted):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    ONE_ASSET.to_csv(tmp_path / "returns.csv")
+    done = subprocess.run([COMMAND, "audit", tmp_path / "returns.csv", flag], capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "argparse" in imported, imported & unwanted) == (code, True, set())
