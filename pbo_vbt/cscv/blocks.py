@@ -47,6 +47,12 @@ class Blocks:
         """Where each piece of a block begins among the block's rows."""
         return np.searchsorted(self.rows[0], self.bounds[self.pieces[0]])
 
+    def totals(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Summaries that add up, summed over the scored rows and over all rows."""
+        scored = self.scored(summaries)
+        sums = scored.sum(axis=0)
+        return sums, sums + summaries[0] + summaries[-1] if len(scored) + 2 == len(summaries) else summaries.sum(axis=0)
+
     def scored(self, summaries: np.ndarray) -> np.ndarray:
         """Of the summaries of all pieces, those of the blocks."""
         return summaries[1:-1] if self.pieces.size == len(summaries) - 2 else summaries[self.pieces.ravel()]

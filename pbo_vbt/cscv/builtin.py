@@ -45,7 +45,9 @@ class BuiltinOutcome(Outcome):
         self._metric, self._summaries, self._n, self._periods = metric, summaries, half_length, periods
         self._mirrors, self._active = mirrors, active
         self._pieces = np.arange(len(summaries), dtype=np.uint8).reshape(splits.S, -1)
-        self.winners, self.ranks = Contest(metric, summaries, half_length).play(splits, self._pieces)
+        self.winners, self.ranks = Contest(metric, summaries, n_trials, half_length).play(
+            splits, self._pieces
+        )
 
     @cached_property
     def scores(self) -> Scores:
@@ -61,7 +63,10 @@ class BuiltinOutcome(Outcome):
     @cached_property
     def null(self) -> np.ndarray:
         contest = Contest(
-            self._metric, self._mirror_moments() if self._mirrors is None else self._mirrors, self._n
+            self._metric,
+            self._mirror_moments() if self._mirrors is None else self._mirrors,
+            self.n_trials,
+            self._n,
         )
         n_pieces = self._pieces.size
 

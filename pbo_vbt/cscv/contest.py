@@ -3,7 +3,7 @@
 Trials go through in tiles, so memory is one table and a few numbers per split, however many trials there are.
 """
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,7 @@ from pbo_vbt.cscv import lanes, runtime, sieve
 from pbo_vbt.cscv.lanes import WIDTH, fill, load, maximum, where
 from pbo_vbt.cscv.metrics import SHARPE, Metric
 from pbo_vbt.cscv.splits import Batch, Splits, plan
-from pbo_vbt.cscv.tables import n_tiles, new_table, visit
-
-
-@runtime.helper
-def _half(table: Any, parts: tuple[int, int], column: int, join: Any, empty: Any) -> Any:
-    return join(load(table, parts[0], column, empty), load(table, parts[1], column, empty))
+from pbo_vbt.cscv.tables import half, n_tiles, new_table, visit
 
 
 @cache
@@ -37,20 +32,20 @@ def _split_loop(metric: Metric) -> Any:
                     tops = fill(-np.inf, table)
                     leaders = columns = lanes.numbered(table)
                     for column in range(0, width, WIDTH):
-                        trained = key(_half(table, train, column, join, empty), n)
+                        trained = key(half(table, train, column, join, empty), n)
                         leaders = where(tops < trained, columns, leaders)
                         tops = maximum(trained, tops)
                         columns = columns + WIDTH
                     highest = lanes.highest(tops)
                     if step == 0 or highest > top[split]:
                         leader = int(lanes.lowest(where(tops == highest, leaders, np.inf)))
-                        tested = key(_half(table, test, leader - leader % WIDTH, join, empty), n)
+                        tested = key(half(table, test, leader - leader % WIDTH, join, empty), n)
                         top[split], held_out[split] = highest, lanes.lane(tested, leader % WIDTH)
                         winners[split], ranks[split] = start + leader, 0.5
                 else:  # Rank out of sample. A trial below counts 1; an equal, the winner too, one half.
                     halves = lanes.counter()
                     for column in range(0, width, WIDTH):
-                        tested = key(_half(table, test, column, join, empty), n)
+                        tested = key(half(table, test, column, join, empty), n)
                         halves = lanes.tally(halves, tested < held_out[split])
                         halves = lanes.tally(halves, tested <= held_out[split])
                     ranks[split] += lanes.counted(halves) / 2
@@ -64,12 +59,9 @@ class Contest:
     `summaries` is pieces x fields x trials, padded with NaN to whole lanes. A half has `n` bars.
     """
 
-    def __init__(self, metric: Metric, summaries: np.ndarray, n: int) -> None:
+    def __init__(self, metric: Metric, summaries: np.ndarray, n_trials: int, n: int) -> None:
         self.metric, self.summaries, self.n = metric, summaries, n
-
-    @cached_property
-    def _sieve(self) -> sieve.Sieve | None:
-        return sieve.prepare(self.summaries, self.n) if self.metric is SHARPE else None
+        self._sieve = sieve.prepare(summaries, n_trials, n) if metric is SHARPE else None
 
     def play(
         self, splits: Splits, pieces: np.ndarray, threads: int | None = None
@@ -78,22 +70,15 @@ class Contest:
         winners, ranks = np.empty(splits.count, np.int32), np.empty(splits.count)
         cells = splits.count * self.summaries.shape[2]
         threads = threads or runtime.threads_for(cells)
-        prepared = self._sieve if splits.complete else None
 
         def settle(batch: Batch) -> None:
-            if prepared is not None:
-                sieve.sift(prepared, batch.on(pieces), winners, ranks)
-                close = batch.positions[ranks.take(batch.positions) == sieve.UNDECIDED]
-                if not len(close):
-                    return
-                batch = splits.batch(close, pieces.shape[1])
-            winners[batch.positions], ranks[batch.positions] = self._loop(batch.on(pieces))
+            batch = batch.on(pieces)
+            if self._sieve is not None:
+                sieve.sift(self._sieve, batch, winners, ranks)
+                return
+            table, state = new_table(batch, self.summaries), np.empty((4, len(batch.rows)))
+            _split_loop(self.metric)(self.summaries, float(self.n), batch, table, *state)
+            winners[batch.positions], ranks[batch.positions] = state[2:]
 
         runtime.run(settle, plan(splits, pieces.shape[1], threads), threads, "PBO" if cells > 1e9 else None)
-        return winners, ranks
-
-    def _loop(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        top, held_out, winners, ranks = np.empty((4, len(batch.rows)))
-        table = new_table(batch, self.summaries, np.float64)
-        _split_loop(self.metric)(self.summaries, float(self.n), batch, table, top, held_out, winners, ranks)
         return winners, ranks

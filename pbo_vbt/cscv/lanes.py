@@ -2,7 +2,7 @@
 
 Numba does not vectorise a floating-point maximum, or a walk down eight columns at once, without `fastmath`,
 which would break exact ties. `Lanes` states the vectors outright; LLVM maps them to whatever the CPU has.
-`where`, `minimum`, `maximum`, `sqrt` and `add` also take NumPy arrays, so one formula serves both worlds.
+`where`, `minimum`, `maximum`, and `add` also take NumPy arrays, so one formula serves both worlds.
 """
 
 import operator
@@ -45,8 +45,9 @@ def maximum(a: Any, b: Any) -> Any:
     return np.maximum(a, b)
 
 
-def sqrt(a: Any) -> Any:
-    return np.sqrt(a)
+def multiply_add(a: Any, b: Any, c: Any) -> Any:
+    """In a kernel, one instruction where the CPU has it."""
+    return a * b + c
 
 
 def add(a: Any, b: Any) -> Any:
@@ -97,10 +98,11 @@ def _elementwise(function: Any, emit: Callable[..., Any], arity: int = 2, gives_
 
 
 def _call(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, a: Any) -> Any:
-        symbol = f"llvm.{name}.v{WIDTH}{a.type.element.intrinsic_name}"
-        declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type]), symbol)
-        return builder.call(declared, [a])
+    def emit(builder: Any, *operands: Any) -> Any:
+        vector = operands[0].type
+        symbol = f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector] * len(operands))
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), operands)
 
     return emit
 
@@ -119,12 +121,11 @@ _elementwise(operator.mul, ir.IRBuilder.fmul)
 _elementwise(operator.truediv, ir.IRBuilder.fdiv)
 _elementwise(operator.lt, _compare("<"), gives_mask=True)
 _elementwise(operator.le, _compare("<="), gives_mask=True)
-_elementwise(operator.ge, _compare(">="), gives_mask=True)
 _elementwise(operator.eq, _compare("=="), gives_mask=True)
 _elementwise(minimum, _pick("<"))
 _elementwise(maximum, _pick(">"))
 _elementwise(abs, _call("fabs"), arity=1)
-_elementwise(sqrt, _call("sqrt"), arity=1)
+_elementwise(multiply_add, _call("fmuladd"), arity=3)
 _elementwise(where, ir.IRBuilder.select, arity=3)
 
 
@@ -226,39 +227,42 @@ def gather(_: Any, matrix: Any, row: Any, columns: Any, start: Any) -> Any:
 
 
 @intrinsic
+def run_of(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`matrix[row, column : column + WIDTH]` as float64 lanes, where those are adjacent in memory."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        cells = builder.load(_lanes_pointer(context, builder, matrix, values[0], list(values[1:])), align=4)
+        return builder.fpext(cells, context.get_value_type(Lanes(types.float64)))
+
+    return Lanes(types.float64)(matrix, types.intp, types.intp), emit
+
+
+@intrinsic
 def lane(_: Any, lanes: Any, index: Any) -> Any:
     """The number in one lane."""
     return lanes.dtype(lanes, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
 
 
 @intrinsic
-def anywhere(_: Any, mask: Any) -> Any:
-    """Whether the mask holds in any lane."""
+def signs(_: Any, lanes: Any) -> Any:
+    """An integer with one bit for each lane, set where its sign is minus."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return cgutils.is_true(builder, builder.bitcast(values[0], ir.IntType(WIDTH)))
+        integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), WIDTH)
+        minus = builder.icmp_signed("<", builder.bitcast(values[0], integers), integers(None))
+        return builder.zext(builder.bitcast(minus, ir.IntType(WIDTH)), ir.IntType(64))
 
-    return types.boolean(mask), emit
+    return types.int64(lanes), emit
 
 
 @intrinsic
-def transpose(_: Any, array: Any, row: Any, field: Any) -> Any:
-    """Transpose `array[row : row + WIDTH, field, :WIDTH]` in place."""
+def count_bits(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda _, builder, __, values: builder.ctpop(*values)
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        matrix, top, which = values
-        corners = ([builder.add(top, top.type(i)), which, top.type(0)] for i in range(WIDTH))
-        pointers = [_lanes_pointer(context, builder, array, matrix, at) for at in corners]
-        rows, step = [builder.load(pointer, align=4) for pointer in pointers], WIDTH
-        while step := step // 2:  # Exchange the off-diagonal blocks of each size.
-            picks = [
-                [WIDTH + (j ^ step) if (i ^ j) & step else j for j in range(WIDTH)] for i in range(WIDTH)
-            ]
-            rows = [_shuffle(builder, rows[i], rows[i ^ step], picks[i]) for i in range(WIDTH)]
-        for vector, pointer in zip(rows, pointers, strict=True):
-            builder.store(vector, pointer, align=4)
 
-    return types.none(array, types.intp, types.intp), emit
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda _, builder, __, values: builder.cttz(*values, cgutils.true_bit)
 
 
 @intrinsic

@@ -39,10 +39,6 @@ class Summary:
     def fold(self, stretches: Any) -> Fields:
         return reduce(self.join, stretches)
 
-    def whole(self, pieces: np.ndarray) -> np.ndarray:
-        """From pieces x fields x trials to fields x trials."""
-        return pieces.sum(axis=0) if self.join is add else np.array(self.fold(pieces))
-
 
 @dataclass(frozen=True)
 class Metric:

@@ -7,27 +7,34 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbo_vbt.cscv import runtime
-from pbo_vbt.cscv.lanes import WIDTH, choose, fill, gather, load, store, where
+from pbo_vbt.cscv.lanes import WIDTH, choose, fill, gather, load, multiply_add, run_of, store, where
 from pbo_vbt.cscv.metrics import Bar, Fields, Summary
 
 Chunks = Iterable[tuple[np.ndarray, np.ndarray]]
 """Pairs `(values, columns)`, such that `values[:, columns]` are the next trials."""
 
 TOTAL, SQUARES, PRINT, ACTIVE, VALID = range(5)
-_ROW_RUN = 16
-_NO_BENCHMARK = np.zeros((1, 1))
+_ROW_RUN = 8
+_NO_BENCHMARK, _NO_CENTRES = np.zeros((1, 1)), np.zeros((0, 2, 0))
 
 
 @runtime.helper
 def _survey_bar(r: Any, bar: Bar) -> Fields:
-    idle = r == 0
-    return r, r * r, r, where(idle, 0.0, 1.0), where(idle, 1.0, 1.0)
+    return r, where(r == 0, 0.0, 1.0)
 
 
 @runtime.helper
-def _survey_next(a: Fields, b: Fields) -> Fields:
-    # The print weighs every bar differently, so it tells apart trials that earn the same on different days.
-    return a[0] + b[0], a[1] + b[1], a[2] * -0.9997 + b[2], a[3] + b[3], a[4] + b[4]
+def _survey_next(so_far: Fields, bar: Fields) -> Fields:
+    total, squares, print_, active, valid = so_far
+    r, is_active = bar
+    # The print weighs each bar differently, so it tells apart trials that earn the same on other days.
+    return (
+        total + r,
+        multiply_add(r, r, squares),
+        multiply_add(print_, -0.9997, r),
+        active + is_active,
+        valid + 1,
+    )
 
 
 SURVEY = Summary(_survey_bar, (0.0,) * 5, _survey_next)
@@ -54,9 +61,7 @@ class _Source(NamedTuple):
     benchmark: np.ndarray
     benchmark_columns: np.ndarray
     centres: np.ndarray
-    centred: bool
     sign: float
-    gaps: bool
     risk_free: float
 
 
@@ -67,42 +72,49 @@ def summarize(
     summaries = np.empty((len(bounds) - 1, len(summary.empty), n_trials + WIDTH))
     done = 0
     for values, columns in chunks:
-        # Whole lanes repeat the last trial; what they write past it is overwritten or cut off.
-        trials = np.minimum(np.arange(runtime.whole_lanes(len(columns))), len(columns) - 1)
-        absent = np.zeros((2, len(trials)), np.intp)
-        source = _Source(
-            values,
-            columns[trials],
-            reading.benchmark,
-            absent[0] if reading.benchmark_columns is None else reading.benchmark_columns[done + trials],
-            absent[None] * 0.0
-            if reading.centres is None
-            else reading.centres.take(done + trials, axis=1)[None],
-            reading.centres is not None,
-            reading.sign,
-            reading.gaps,
-            reading.risk_free,
-        )
-        _summarize_chunk(summary, source, bounds, summaries, done)
+        _summarize_chunk(summary, values, columns, bounds, reading, summaries, done)
         done += len(columns)
     return summaries[:, :, :n_trials]
 
 
 def _summarize_chunk(
-    summary: Summary, source: _Source, bounds: np.ndarray, out: np.ndarray, offset: int
+    summary: Summary,
+    values: np.ndarray,
+    columns: np.ndarray,
+    bounds: np.ndarray,
+    reading: Reading,
+    out: np.ndarray,
+    done: int,
 ) -> None:
-    loop, (n_rows, _), width = _summary_loop(summary), source.values.shape, len(source.columns)
-    threads = runtime.threads_for(n_rows * width)
-    if abs(source.values.strides[0]) <= abs(source.values.strides[1]):  # Walk down the columns.
+    # Whole lanes repeat the last trial. What they write past it is overwritten or cut off.
+    width = runtime.whole_lanes(len(columns))
+    trials = np.arange(width)
+    own = (
+        None
+        if reading.benchmark_columns is None
+        else reading.benchmark_columns.take(done + trials, mode="clip")
+    )
+    source = _Source(
+        runtime.any_layout(values),
+        columns.take(trials, mode="clip"),
+        runtime.any_layout(reading.benchmark),
+        trials if own is None else own,
+        _NO_CENTRES
+        if reading.centres is None
+        else reading.centres.take(done + trials, axis=1, mode="clip")[None],
+        reading.sign,
+        reading.risk_free,
+    )
+    threads = runtime.threads_for(len(values) * width)
+    if abs(values.strides[0]) <= abs(values.strides[1]):  # Walk down the columns.
         jobs = [((0, len(out)), span) for span in runtime.spans(width, threads, WIDTH)]
-        strip, run = WIDTH, n_rows
+        strip, run = WIDTH, len(values)
     else:  # Walk along the rows.
         jobs = [(span, (0, width)) for span in runtime.spans(len(out), threads)]
-        strip, run = 512, _ROW_RUN
-    source = source._replace(
-        values=runtime.any_layout(source.values), benchmark=runtime.any_layout(source.benchmark)
-    )
-    runtime.run(lambda job: loop(source, bounds, *job, strip, run, out, offset), jobs, threads)
+        strip, run = 1024, _ROW_RUN
+    # Each metric has one loop for all cases. The survey, which every audit pays for, has a leaner one too.
+    loop = _summary_loop(summary, lean=summary is SURVEY and not reading.gaps)
+    runtime.run(lambda job: loop(source, bounds, *job, strip, run, out, done), jobs, threads)
 
 
 @runtime.helper
@@ -110,11 +122,19 @@ def _mirrored(r: Any, centre: Any, sign: float) -> Any:
     return where(r == 0, 0.0, (r - centre) * sign)
 
 
+@runtime.helper
+def _adjacent(values: Any, columns: Any, j: int) -> bool:
+    adjacent = values.strides[1] == values.itemsize
+    for lane in range(1, WIDTH):
+        adjacent &= columns[j + lane] == columns[j] + lane
+    return adjacent
+
+
 @cache
-def _summary_loop(summary: Summary) -> Any:
+def _summary_loop(summary: Summary, lean: bool) -> Any:
     of_bar, join, empty = summary.of_bar, summary.join, summary.empty
 
-    @runtime.kernel(of_bar.__name__)
+    @runtime.kernel(of_bar.__name__ + "_lean" * lean)
     def summary_loop(
         source: _Source, bounds: Any, pieces: Any, trials: Any, strip: int, run: int, out: Any, offset: int
     ) -> None:
@@ -124,15 +144,20 @@ def _summary_loop(summary: Summary) -> Any:
                 for top in range(begin, max(end, begin + 1), run):
                     for j in range(left, min(left + strip, trials[1]), WIDTH):
                         fields = fill(empty, out) if top == begin else load(out, piece, offset + j, empty)
+                        in_a_row = lean and _adjacent(source.values, source.columns, j)
                         for row in range(top, min(top + run, end)):
-                            r = gather(source.values, row, source.columns, j)
+                            r = (
+                                run_of(source.values, row, source.columns[j])
+                                if in_a_row
+                                else gather(source.values, row, source.columns, j)
+                            )
                             market = gather(source.benchmark, row, source.benchmark_columns, j)
-                            if source.centred:
+                            if not lean and len(source.centres):
                                 centre, market_centre = load(source.centres, 0, j, (0.0, 0.0))
                                 r = _mirrored(r, centre, source.sign)
                                 market = _mirrored(market, market_centre, source.sign)
                             longer = join(fields, of_bar(r, Bar(market, source.risk_free)))
-                            fields = choose(r == r, longer, fields) if source.gaps else longer
+                            fields = longer if lean else choose(r == r, longer, fields)
                         store(out, piece, offset + j, fields)
 
     return summary_loop

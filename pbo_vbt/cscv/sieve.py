@@ -1,9 +1,7 @@
-"""A float32 pass that settles nearly every split for Sharpe, at twice the speed of the split loop.
+"""A shortcut through the split loop for Sharpe, with the same answers.
 
-It orders trials by s|s|/q (s the sum of a half, q its sum of squares), mostly without dividing, and for an
-octet of splits at a time: one early part with eight late parts, one in each lane. It keeps a bound on its
-rounding error, and leaves to the split loop every split in which a comparison that matters falls within
-that bound. So it changes no answer.
+It orders trials by s|s|/q (s the sum of a half, q its sum of squares) in float32 and mostly without dividing.
+It keeps a bound on its rounding error, and repeats in float64 every comparison that falls within that bound.
 """
 
 import math
@@ -12,189 +10,160 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbo_vbt.cscv import lanes, runtime
-from pbo_vbt.cscv.lanes import WIDTH, add, anywhere, fill, load, maximum, minimum, sqrt, store, where
+from pbo_vbt.cscv.lanes import WIDTH, add, count_bits, first_bit, load, maximum, multiply_add, signs
 from pbo_vbt.cscv.splits import Batch
-from pbo_vbt.cscv.tables import TILE, n_tiles, new_table, visit
+from pbo_vbt.cscv.tables import TILE, half, n_tiles, new_table, visit
 
-UNDECIDED = 0.0
 _FAVOURITES = 32
 _EMPTY = (0.0, 1e-25)  # Squares that start just above zero score an idle half as 0 without a test.
-_FRESH = (-np.inf, -np.inf, 0.0, 0.0, 0.0, 0.0)
-_TOP, _SECOND, _WINNER, _HELD_OUT, _BELOW, _NOT_ABOVE = range(len(_FRESH))
+_TOP, _WINNER, _HELD_OUT, _RANK = range(4)
 
 
 class Sieve(NamedTuple):
-    summaries: np.ndarray
-    """Scaled so that a trial's squares sum to 1, with the likely winners first. The padding always loses."""
+    exact: np.ndarray
+    rough: np.ndarray
+    """In float32, scaled so that a trial's squares sum to 1, with the likely winners first."""
     trials: np.ndarray
-    """Where each of them came from."""
-    padding: int
-    noise: float
-    """A bound on (|early sum| + |late sum|) / sqrt(q) over all halves."""
+    """Where each of those came from."""
+    reach: float
+    """A bound on the sum of a half's absolute piece sums, over sqrt(q)."""
 
 
-class _Scratch(NamedTuple):
-    table: np.ndarray
-    late: np.ndarray
-    """Trials x fields x the late parts of the octet in hand."""
-    late_limits: np.ndarray
-    """For each group of `WIDTH` trials, the highest sum and the lowest squares in `late`."""
-    early_limits: np.ndarray
-    """The same for each early part."""
-    state: np.ndarray
-
-
-def prepare(summaries: np.ndarray, n: int) -> Sieve | None:
+def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
     """None where float32 will not do."""
-    total, square = summaries.sum(axis=0)
-    root = np.sqrt(square) + 1e-150
-    favourites = np.argsort(-total / root)[:_FAVOURITES]
-    others = np.ones(len(total), bool)
-    others[favourites] = False  # The others keep their order: neighbours in a grid are dismissed together.
-    trials = np.concatenate([favourites, others.nonzero()[0]])
-    scaled = summaries.take(trials, axis=2, out=runtime.aligned(summaries.shape), mode="clip")
-    scale = 1 / root[trials]
-    scaled *= (scale, scale * scale)
-    totals, squares = scaled[:, 0], scaled[:, 1]
-    bound = np.fmax.reduce((totals * totals / (squares + _EMPTY[1])).sum(axis=0))  # By Cauchy-Schwarz.
-    # Only where that reaches n can a half be flat without being idle, which float32 cannot tell.
-    if bound > 0.99 * n or len(trials) > 2**24 or ((squares < 1e-16) & (squares > 0)).any():
-        return None
-    padding = np.count_nonzero(np.isnan(total[-WIDTH:]))
-    scaled[:, :, len(trials) - padding :] = [[-1e6], [1]]
-    return Sieve(scaled, trials, int(padding), math.sqrt(bound + 1))
+    total, square = summaries.sum(axis=0)[:, :n_trials]
+    scale = 1 / np.sqrt(square + 1e-300)
+    promise = total * scale
+    # The others keep their order, since neighbours in a grid are dismissed together.
+    trials = np.argsort(promise < np.sort(promise)[-_FAVOURITES:][0], kind="stable")
+    rough = runtime.aligned(summaries.shape, np.float32)
+    reach = _round_off(summaries, trials, scale, rough)
+    # Only where the reach nears sqrt(n) can a half be flat without being idle, which float32 cannot tell.
+    return Sieve(summaries, rough, trials, reach) if reach**2 < 0.99 * n else None
 
 
 def sift(sieve: Sieve, batch: Batch, winners: np.ndarray, ranks: np.ndarray) -> None:
-    """Write each split's winner and rank, or `UNDECIDED` as its rank. The batch must be made of octets."""
-    scratch = _Scratch(
-        new_table(batch, sieve.summaries, np.float32),
-        runtime.aligned((TILE, 2, WIDTH), np.float32),
-        np.empty((TILE // WIDTH, 2, WIDTH), np.float32),
-        np.empty((batch.n_early, TILE // WIDTH, 2), np.float32),
-        np.empty((len(batch.rows) // WIDTH, len(_FRESH), WIDTH), np.float32),
-    )
-    _sift(sieve, batch, scratch, winners, ranks)
-
-
-@runtime.helper
-def _margin(key: Any, noise: float) -> Any:
-    """How far two keys near this one must be apart for their order to be certain.
-
-    The root of a key is off by at most 2**-24 * (noise + 3 * root), and both keys can be.
-    """
-    root = sqrt(abs(key))
-    gap = 2.5 * 2.0**-24 * (noise + 4 * root)
-    return gap * (2 * root + gap)
-
-
-@runtime.helper
-def _halves(table: Any, late: Any, early: int, trial: int) -> Any:
-    """s|s| and q of one trial, over the eight halves of an octet."""
-    late_total, late_squares = load(late, trial, 0, _EMPTY)
-    total = late_total + table[early, 0, np.uintp(trial)]
-    return total * abs(total), late_squares + table[early, 1, np.uintp(trial)]
-
-
-@runtime.helper
-def _turn(scratch: _Scratch, rows: Any, split: int, side: int, width: int) -> None:
-    """Lay an octet's late parts out with one split in each lane."""
-    table, late, late_limits, _, _ = scratch
-    for lane in range(WIDTH):
-        part = rows[split + lane, side + 1]
-        for column in range(0, width, WIDTH):
-            store(late, column + lane, 0, load(table, part, column, _EMPTY))
-    for group in range(width // WIDTH):
-        lanes.transpose(late, group * WIDTH, 0)
-        lanes.transpose(late, group * WIDTH, 1)
-        most, least = fill((-np.inf, np.inf), table)
-        for member in range(0 if side else WIDTH):
-            totals, squares = load(late, group * WIDTH + member, 0, _EMPTY)
-            most, least = maximum(totals, most), minimum(squares, least)
-        store(late_limits, group, 0, (most, least))
-
-
-@runtime.helper
-def _select(scratch: _Scratch, rows: Any, octet: int, start: int, width: int, noise: float) -> None:
-    """Bring an octet's top key, second key, winner and held-out key up to date with one tile."""
-    table, late, late_limits, early_limits, state = scratch
-    early = rows[octet * WIDTH, 0]
-    top, second, winner = load(state, octet, 0, _FRESH)[:3]
-    floor = top - _margin(top, noise)
-    for group in range(width // WIDTH):
-        most, least = load(late_limits, group, 0, _EMPTY)
-        most, least = most + early_limits[early, group, 0], least + early_limits[early, group, 1]
-        if not anywhere(floor * where(floor < 0, 1.0, least) <= most * abs(most)):
-            continue  # Even the group's best sums with its best squares fall short.
-        lead = fill(-np.inf, table)
-        for member in range(WIDTH):
-            signed, q = _halves(table, late, early, group * WIDTH + member)
-            lead = maximum(signed - floor * q, lead)
-        if not anywhere(lead >= 0):
-            continue
-        for member in range(WIDTH):
-            signed, q = _halves(table, late, early, group * WIDTH + member)
-            key = signed / q
-            winner = where(top < key, start + group * WIDTH + member, winner)
-            second = maximum(minimum(top, key), second)
-            top = maximum(key, top)
-        floor = top - _margin(top, noise)
-    store(state, octet, 0, (top, second, winner))
-    for lane in range(WIDTH if anywhere(winner >= start) else 0):
-        column = int(state[octet, _WINNER, lane]) - start
-        if column >= 0:
-            a, b = rows[octet * WIDTH + lane, 2], rows[octet * WIDTH + lane, 3]
-            total, q = table[a, 0, column] + table[b, 0, column], table[a, 1, column] + table[b, 1, column]
-            state[octet, _HELD_OUT, lane] = total * abs(total) / q
-
-
-@runtime.helper
-def _rank(scratch: _Scratch, rows: Any, octet: int, width: int, noise: float) -> None:
-    """Count a tile's trials that are surely below an octet's winners, and those not surely above."""
-    table, late, _, _, state = scratch
-    early, held_out = rows[octet * WIDTH, 2], load(state, octet, 0, _FRESH)[_HELD_OUT]
-    margin = _margin(held_out, noise)
-    below = not_above = lanes.counter()
-    for trial in range(width):
-        signed, q = _halves(table, late, early, trial)
-        below = lanes.tally(below, signed < (held_out - margin) * q)
-        not_above = lanes.tally(not_above, signed <= (held_out + margin) * q)
-    for lane in range(WIDTH):
-        state[octet, _BELOW, lane] += lanes.lane(below, lane)
-        state[octet, _NOT_ABOVE, lane] += lanes.lane(not_above, lane)
+    """Write the winner and the rank of each of a batch's splits."""
+    table = new_table(batch, sieve.rough)
+    limits = np.zeros((len(table), 2, TILE // WIDTH), np.float32)
+    _sift(sieve, batch, table, limits, np.empty((len(batch.rows), 4)), winners, ranks)
 
 
 @runtime.kernel()
-def _sift(sieve: Sieve, batch: Batch, scratch: _Scratch, winners: Any, ranks: Any) -> None:
-    rows, table, state = batch.rows, scratch.table, scratch.state
-    for octet in range(len(state)):
-        store(state, octet, 0, fill(_FRESH, table))
+def _round_off(summaries: Any, trials: Any, scale: Any, rough: Any) -> float:
+    """Fill `rough`, and give the reach, by Cauchy-Schwarz. The padding loses to every trial."""
+    most = 1.0
+    for j in range(rough.shape[2]):
+        reach = 0.0
+        for piece in range(len(rough)):
+            total, square = -1e6, 1.0
+            if j < len(trials):
+                total = summaries[piece, 0, trials[j]] * scale[trials[j]]
+                square = summaries[piece, 1, trials[j]] * scale[trials[j]] * scale[trials[j]]
+                reach += math.inf if 0 < square < 1e-16 else total * total / (square + _EMPTY[1])
+            rough[piece, 0, j], rough[piece, 1, j] = total, square
+        most = max(most, reach)
+    return math.sqrt(most)
 
-    for step in range(2 * n_tiles(sieve.summaries)):
-        start, width = visit(step, table, sieve.summaries, batch, add, _EMPTY)
-        selecting = step < n_tiles(sieve.summaries)
-        for part in range(batch.n_early if selecting else 0):
+
+@runtime.helper
+def _exact_key(sieve: Sieve, batch: Batch, parts: tuple[int, int], column: int) -> float:
+    """Adds in the same order as the split loop does."""
+    total = square = 0.0
+    for part in parts:
+        part_total = part_square = 0.0
+        for piece in range(batch.starts[part], batch.starts[part + 1]):
+            part_total += sieve.exact[batch.pieces[piece], 0, sieve.trials[column]]
+            part_square += sieve.exact[batch.pieces[piece], 1, sieve.trials[column]]
+        total, square = total + part_total, square + part_square
+    return total * abs(total) / square if square else 0.0
+
+
+@runtime.helper
+def _rough_key(table: Any, parts: tuple[int, int], column: int) -> float:
+    total = table[parts[0], 0, column] + table[parts[1], 0, column]
+    return total * abs(total) / (table[parts[0], 1, column] + table[parts[1], 1, column])
+
+
+@runtime.helper
+def _short_of(key: float, table: Any, parts: tuple[int, int], column: int) -> int:
+    """One bit for each of `WIDTH` trials, set where it falls short of the key."""
+    total, square = half(table, parts, column, add, _EMPTY)
+    return signs(multiply_add(square, -key, total * abs(total)))
+
+
+@runtime.kernel()
+def _sift(sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, winners: Any, ranks: Any) -> None:
+    # The roots of two keys are off by less than this together: a sum of k numbers is rounded k + 1 times.
+    gap = 2.5 * 2.0**-24 * (0.75 * len(sieve.rough) + 4) * sieve.reach
+    lead = gap * (2 * sieve.reach + gap)
+    for step in range(2 * n_tiles(sieve.rough)):
+        start, width = visit(step, table, sieve.rough, batch, add, _EMPTY)
+        selecting = step < n_tiles(sieve.rough)
+        for part in range(len(table) if selecting else 0):
             for group in range(width // WIDTH):
                 totals, squares = load(table, part, group * WIDTH, _EMPTY)
-                scratch.early_limits[part, group, 0] = lanes.highest(totals)
-                scratch.early_limits[part, group, 1] = lanes.lowest(squares)
-        turned = -1
-        for octet in range(len(state)):
-            split = octet * WIDTH
-            late_parts = rows[split, 1] * len(table) + rows[split + 1, 1]  # The first two tell all eight.
-            if late_parts != turned:
-                _turn(scratch, rows, split, 0 if selecting else 2, width)
-                turned = late_parts
-            if selecting:
-                _select(scratch, rows, octet, start, width, sieve.noise)
-            else:
-                _rank(scratch, rows, octet, width, sieve.noise)
+                limits[part, 0, group], limits[part, 1, group] = lanes.highest(totals), lanes.lowest(squares)
 
-    for octet in range(len(state)):
-        top, second, _, _, below, not_above = load(state, octet, 0, _FRESH)
-        rank = where(not_above - below == 1, not_above - sieve.padding, UNDECIDED)
-        rank = where(second < top - _margin(top, sieve.noise), rank, UNDECIDED)
-        for lane in range(WIDTH):
-            position = batch.positions[octet * WIDTH + lane]
-            winners[position] = sieve.trials[int(state[octet, _WINNER, lane])]
-            ranks[position] = lanes.lane(rank, lane)
+        for split in range(len(state) if selecting else 0):
+            train = batch.rows[split, 0], batch.rows[split, 1]
+            if step:
+                top, winner = state[split, _TOP], int(state[split, _WINNER])
+            else:
+                tops = lanes.fill(-np.inf, table)
+                for column in range(0, min(width, _FAVOURITES), WIDTH):
+                    totals, squares = half(table, train, column, add, _EMPTY)
+                    tops = maximum(totals * abs(totals) / squares, tops)
+                top, winner = lanes.highest(tops), -1
+            dismissed = 0
+            if top > lead:  # A group whose best sums and best squares together fall short cannot win.
+                for group in range(0, width >> 3, WIDTH):
+                    dismissed |= _short_of(top - lead, limits, train, group) << group
+            groups = ~dismissed & ((2 << (width >> 3) - 1) - 1)
+            while groups:
+                column = first_bit(groups) * WIDTH
+                groups &= groups - 1
+                rivals = _short_of(top - lead, table, train, column) ^ (2**WIDTH - 1)
+                while rivals:
+                    rival = column + first_bit(rivals)
+                    rivals &= rivals - 1
+                    key = _rough_key(table, train, rival)
+                    if key < top - lead:
+                        continue
+                    if winner >= 0 and key <= top + lead:
+                        margin = _exact_key(sieve, batch, train, start + rival) - _exact_key(
+                            sieve, batch, train, winner
+                        )
+                        if margin < 0 or (margin == 0 and sieve.trials[start + rival] > sieve.trials[winner]):
+                            continue
+                    top, winner = key, start + rival
+                    state[split, _TOP], state[split, _WINNER] = top, winner
+                    state[split, _HELD_OUT] = _rough_key(
+                        table, (batch.rows[split, 2], batch.rows[split, 3]), rival
+                    )
+                    state[split, _RANK] = 1 + len(sieve.trials) - sieve.rough.shape[2]
+
+        for split in range(0 if selecting else len(state)):
+            test = batch.rows[split, 2], batch.rows[split, 3]
+            held_out, winner = state[split, _HELD_OUT], int(state[split, _WINNER])
+            margin = gap * (2 * math.sqrt(abs(held_out)) + gap)
+            under, over = held_out - margin, held_out + margin
+            below = not_above = 0
+            for column in range(0, width, WIDTH):
+                below += count_bits(_short_of(under, table, test, column))
+                not_above += count_bits(_short_of(over, table, test, column))
+            state[split, _RANK] += below
+            if not_above - below == (np.uintp(winner - start) < np.uintp(width)):
+                continue
+            held_out = _exact_key(sieve, batch, test, winner)
+            for column in range(0, width, WIDTH):
+                close = _short_of(under, table, test, column) ^ _short_of(over, table, test, column)
+                while close:
+                    rival = start + column + first_bit(close)
+                    close &= close - 1
+                    key = _exact_key(sieve, batch, test, rival)
+                    state[split, _RANK] += (key < held_out) + 0.5 * (key == held_out and rival != winner)
+
+    for split in range(len(state)):
+        winners[batch.positions[split]] = sieve.trials[int(state[split, _WINNER])]
+        ranks[batch.positions[split]] = state[split, _RANK]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbo_vbt.cscv.lanes import WIDTH
 from pbo_vbt.options import MAX_SPLITS
 
 DEFAULT_SAMPLE = 20_000
+_IN_CACHE = 8  # Late parts that stay in the first-level cache while the early ones stream past.
 
 
 class Batch(NamedTuple):
@@ -24,12 +24,10 @@ class Batch(NamedTuple):
     """The pieces of each part, in time order, one part after the other."""
     starts: np.ndarray
     """Where each part begins in `pieces`, and where the last one ends."""
-    n_early: int
-    """The early parts come first."""
 
     def on(self, pieces: np.ndarray) -> "Batch":
         """The same splits, with block b made of `pieces[b]`."""
-        return Batch(self.positions, self.rows, pieces.take(self.pieces), self.starts, self.n_early)
+        return Batch(self.positions, self.rows, pieces.take(self.pieces), self.starts)
 
 
 @dataclass(frozen=True)
@@ -67,16 +65,14 @@ class Splits:
         train = self.masks[positions]
         late = np.uint64(2 ** (self.S // 2) - 1)
         early = late << np.uint64(self.S // 2)
-        early_parts, early_rows = np.unique([train & early, ~train & early], return_inverse=True)
-        late_parts, late_rows = np.unique([train & late, ~train & late], return_inverse=True)
-        rows = np.stack([early_rows, late_rows + len(early_parts)], axis=1).reshape(4, -1).T
-        members = _bits(np.concatenate([early_parts, late_parts]), self.S).repeat(pieces_per_block, axis=1)
+        sides = [train & early, train & late, ~train & early, ~train & late]
+        parts, rows = np.unique(sides, return_inverse=True)
+        members = _bits(parts, self.S).repeat(pieces_per_block, axis=1)
         return Batch(
             positions.astype(np.uint32),
-            np.ascontiguousarray(rows, dtype=np.uint16),
+            np.ascontiguousarray(rows.T, dtype=np.uint16),
             np.nonzero(members)[1].astype(np.uint8),
             np.concatenate([[0], members.sum(axis=1).cumsum()]).astype(np.uint32),
-            len(early_parts),
         )
 
 
@@ -103,33 +99,20 @@ def _masks(splits: Splits) -> np.ndarray:
     return np.concatenate([masks, masks[::-1] ^ np.uint64(2**S - 1)])
 
 
-def _octets(splits: Splits) -> np.ndarray:
-    """One split of each complementary pair, in rows of `WIDTH` that share their early part.
-
-    A short row repeats its last split. Rows with the same late parts follow each other.
-    """
-    half = splits.S // 2
-    early = splits.masks >> np.uint64(half)
-    _, begins, lengths = np.unique(early, return_index=True, return_counts=True)
-    lean = 2 * np.bitwise_count(early[begins]).astype(int) - half
-    chosen = (lean > 0) | ((lean == 0) & (begins < splits.count // 2))
-    begins, lengths, lean = begins[chosen], lengths[chosen], lean[chosen]
-    run = np.repeat(np.arange(len(begins)), -(-lengths // WIDTH))
-    offset = WIDTH * (np.arange(len(run)) - np.searchsorted(run, run))
-    order = np.lexsort((offset, lean[run], lean[run] == 0))
-    run, offset = run[order, None], offset[order, None]
-    return begins[run] + np.minimum(offset + np.arange(WIDTH), lengths[run] - 1)
-
-
 @lru_cache(maxsize=8)
 def plan(splits: Splits, pieces_per_block: int, threads: int) -> tuple[Batch, ...]:
-    """Deal the splits, each with its complement, into batches that need few parts."""
-    if splits.complete:
-        pairs, most = _octets(splits), 1024
-    else:
-        pairs, most = np.arange(splits.count // 2), 256  # Sampled splits share few parts.
+    """Deal the splits, each with its complement, into batches that need few parts, and few at a time."""
+    half = splits.S // 2
+    late = (splits.masks & np.uint64(2**half - 1)).astype(np.int64)
+    lean = half - 2 * np.bitwise_count(late).astype(np.int64)
+    # One of each pair: that with the larger early part or, where they are equal, that in which block 0 trains.
+    chosen = np.flatnonzero((lean > 0) | ((lean == 0) & (np.arange(splits.count) < splits.count // 2)))
+    kind = np.where(lean[chosen] == 0, splits.S, lean[chosen])
+    late_rank = np.unique(kind << half | late[chosen], return_inverse=True)[1]
+    pairs = chosen[np.argsort(late_rank // _IN_CACHE, kind="stable")]
+    most = 8192 if splits.complete else 256  # Sampled splits share few parts.
     n_batches = min(len(pairs), threads * math.ceil(len(pairs) / most / threads))
     return tuple(
-        splits.batch(np.concatenate([share, splits.count - 1 - share]).ravel(), pieces_per_block)
+        splits.batch(np.concatenate([share, splits.count - 1 - share]), pieces_per_block)
         for share in np.array_split(pairs, n_batches)
     )

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.lanes import WIDTH, fill, load, store
@@ -12,10 +11,10 @@ from pbo_vbt.cscv.splits import Batch
 TILE = 256
 
 
-def new_table(batch: Batch, summaries: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+def new_table(batch: Batch, summaries: np.ndarray) -> np.ndarray:
     """Room for parts x fields x trials."""
     _, n_fields, n_trials = summaries.shape
-    return runtime.aligned((len(batch.starts) - 1, n_fields, min(n_trials, TILE)), dtype)
+    return runtime.aligned((len(batch.starts) - 1, n_fields, min(n_trials, TILE)), summaries.dtype)
 
 
 @runtime.helper
@@ -39,3 +38,8 @@ def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty:
                     fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
                 store(table, part, column, fields)
     return start, width
+
+
+@runtime.helper
+def half(table: Any, parts: tuple[int, int], column: int, join: Any, empty: Any) -> Any:
+    return join(load(table, parts[0], column, empty), load(table, parts[1], column, empty))

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Hashable
+from functools import cache
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,11 +88,15 @@ def _vectorbt_defaults() -> tuple[pd.Timedelta | None, pd.Timedelta | None]:
     """The lengths of a bar and of a year."""
     if "vectorbt" not in sys.modules:  # Then nobody has changed them, and loading it takes seconds.
         return None, pd.Timedelta(days=365)
-    from vectorbt import settings
+    settings = sys.modules["vectorbt"].settings
+    return _length(settings["array_wrapper"]["freq"]), _length(settings["returns"]["year_freq"])
+
+
+@cache
+def _length(freq: Hashable) -> pd.Timedelta | None:
     from vectorbt.utils.datetime_ import freq_to_timedelta
 
-    freq, year = settings["array_wrapper"]["freq"], settings["returns"]["year_freq"]
-    return freq and freq_to_timedelta(freq), year and freq_to_timedelta(year)
+    return None if freq is None else freq_to_timedelta(freq)
 
 
 def _fixed_freq(index: pd.Index) -> pd.Timedelta | None:

@@ -7,6 +7,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+ALL = slice(None)
+
 Reader = Callable[[np.ndarray], Iterator[tuple[np.ndarray, np.ndarray]]]
 """Given ascending trial positions, yields `(values, columns)` until all are served, in order.
 
@@ -35,10 +37,10 @@ class Matrix:
     reordered: bool = False
     """The rows came in another order."""
 
-    def take(self, positions: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    def take(self, positions: np.ndarray, rows: np.ndarray | slice = ALL) -> np.ndarray:
         """Copy some trials, given in ascending order, into a float64 array of rows x trials."""
         parts = [
-            values[:, columns] if rows is None else values[rows[:, None], columns]
+            values[rows if isinstance(rows, slice) else rows[:, None], columns]
             for values, columns in self.read(positions)
         ]
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).astype(np.float64, copy=False)

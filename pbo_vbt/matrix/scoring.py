@@ -42,10 +42,12 @@ def score_builtin(
         )
     mirrors = active = None
     if metric.summary is MOMENTS and not options.risk_free:  # Screening has summed these already.
-        summaries = search.survey[:, TOTAL : SQUARES + 1]
+        summaries, whole = search.survey[:, TOTAL : SQUARES + 1], search.whole[TOTAL : SQUARES + 1]
         active = padded(blocks.scored(search.survey[:, ACTIVE : ACTIVE + 1]), kept)
     else:
         summaries, mirrors = _summarize(search, metric, options, benchmark)
+        with np.errstate(all="ignore"):
+            whole = np.array(metric.summary.fold(summaries))
         metric.restate(mirrors, blocks.half_length / periods)
     outcome = BuiltinOutcome(
         metric,
@@ -58,7 +60,7 @@ def score_builtin(
         mirrors=mirrors,
         active=active,
     )
-    return Scored(search, outcome, _best(search, metric, summaries, periods), sample)
+    return Scored(search, outcome, _best(search, metric, whole, periods), sample)
 
 
 def score_custom(search: Search, function: custom.Function, options: Options) -> Scored:
@@ -89,8 +91,9 @@ def as_blocks(returns: np.ndarray, S: int) -> np.ndarray:
 def _sample(search: Search) -> np.ndarray:
     trials, rows = search.kept, search.blocks.rows.ravel()
     if len(trials) > _SAMPLE_TRIALS:
-        trials = trials[np.unique((_SCATTER * len(trials)).astype(int))]
-    return search.take(trials, rows[:: -(-len(rows) // _SAMPLE_ROWS)])
+        trials = trials[sorted(set((_SCATTER * len(trials)).astype(int).tolist()))]
+    step = -(-len(rows) // _SAMPLE_ROWS)
+    return search.take(trials, rows[::step] if search.gaps else slice(rows[0], rows[-1] + 1, step))
 
 
 def _summarize(
@@ -101,9 +104,8 @@ def _summarize(
     The null needs the mirrors only later, but by then the caller may have edited the returns.
     """
     blocks, kept, rows = search.blocks, search.kept, search.blocks.rows.ravel()
-    scored = blocks.scored(search.survey)
     centres = np.zeros((2, len(kept)))
-    centres[0] = scored[:, TOTAL].sum(axis=0)[kept] / np.maximum(scored[:, ACTIVE].sum(axis=0)[kept], 1)
+    centres[0] = search.sums[TOTAL, kept] / np.maximum(search.sums[ACTIVE, kept], 1)
     given, centred = Reading(search.gaps, options.risk_free), Reading(search.gaps, centres=centres)
     if benchmark is not None:
         own = benchmark.shape[1] > 1
@@ -127,12 +129,11 @@ def _summarize(
     return read(search.positions, given), padded(np.concatenate(mirrors), np.arange(len(kept)))
 
 
-def _best(search: Search, metric: Metric, summaries: np.ndarray, periods: float) -> int:
-    n = np.maximum(search.survey[:, VALID].sum(axis=0), 2)
+def _best(search: Search, metric: Metric, whole: np.ndarray, periods: float) -> int:
+    n, leaders = np.maximum(search.whole[VALID], 2), search.live
     with np.errstate(all="ignore"):
-        whole = metric.restate(metric.summary.whole(summaries), n / periods)
-        keys = metric.key(whole, n)
-    figures = metric.figure(whole, n, periods)
-    # Scores compare across histories of different lengths. Keys decide where scores saturate.
-    leaders = (search.live & (figures == np.fmax.reduce(figures[search.live]))).nonzero()[0]
-    return int(leaders[keys[leaders].argmax()])
+        keys = metric.key(metric.restate(whole, n / periods), n)
+    if search.gaps:  # Only scores compare across histories of different lengths.
+        figures = metric.figure(whole, n, periods)
+        leaders = leaders & (figures == np.fmax.reduce(figures[leaders]))
+    return int(leaders.nonzero()[0][keys[leaders].argmax()])

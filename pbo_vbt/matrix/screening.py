@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pbo_vbt.cscv.blocks import Blocks
 from pbo_vbt.cscv.metrics import is_flat
@@ -11,7 +12,7 @@ from pbo_vbt.cscv.passes import PRINT, SQUARES, SURVEY, TOTAL, VALID, Edges, Rea
 from pbo_vbt.errors import DataError
 from pbo_vbt.matrix.labels import name_row, name_trials
 from pbo_vbt.matrix.levels import look_like_levels
-from pbo_vbt.matrix.model import Matrix, in_parts
+from pbo_vbt.matrix.model import ALL, Matrix, in_parts
 from pbo_vbt.options import Options
 
 _SAME = 1e-12  # Returns that agree this closely differ by rounding alone, as with another initial cash.
@@ -75,11 +76,15 @@ class Search:
     blocks: Blocks
     survey: np.ndarray
     """Pieces x `SURVEY` fields x trials."""
+    sums: np.ndarray
+    """The survey over the scored rows."""
+    whole: np.ndarray
+    """The survey over all rows."""
     gaps: bool
     """Some rows hold NaN."""
     screening: Screening
 
-    def take(self, trials: Any, rows: np.ndarray | None = None) -> np.ndarray:
+    def take(self, trials: Any, rows: np.ndarray | slice = ALL) -> np.ndarray:
         return self.matrix.take(self.positions[trials], rows)
 
 
@@ -88,21 +93,27 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
     live, usable, unshared, gaps = np.ones(len(positions), bool), np.arange(n_rows), 0, False
     if options.screen:
         edges = find_edges(matrix.read(positions))
-        live = ~edges.constant
-        _require_choice(np.count_nonzero(live), len(positions))
-        usable, unshared, gaps = _usable_rows(matrix, positions, edges)
-    blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
+        live, gaps = ~edges.constant, bool((edges.end - edges.first).min() < n_rows)
+        _require_choice(int(np.count_nonzero(live)), len(positions))
+        usable, unshared = _common_rows(matrix.labels, positions, edges)
 
-    survey = summarize(SURVEY, matrix.read(positions), len(positions), blocks.bounds, Reading(gaps))
-    scored = blocks.scored(survey)
-    sums, whole = scored.sum(axis=0), survey[:, SQUARES].sum(axis=0)
-    faulty = (whole > _LARGEST) | (live & (np.isnan(whole) | (sums[VALID] != blocks.rows.size)))
-    if faulty.any():
-        raise _non_finite(matrix, positions[faulty], usable, options.screen)
+    while True:
+        blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
+        survey = summarize(SURVEY, matrix.read(positions), len(positions), blocks.bounds, Reading(gaps))
+        sums, whole = blocks.totals(survey)
+        holed = np.isnan(whole[SQUARES]) | (whole[VALID] - survey[-1, VALID] - survey[0, VALID] != len(usable) - len(usable) % options.S)
+        faulty = (whole[SQUARES] > _LARGEST) | (live & holed)
+        if not faulty.any():
+            break
+        blank = _blank_rows(matrix, positions[live], usable) if options.screen else []
+        if not len(blank) and (gaps or not options.screen):
+            raise _non_finite(matrix, positions[faulty], usable, options.screen)
+        usable, gaps = np.setdiff1d(usable, blank, assume_unique=True), True
 
     kept = live.nonzero()[0]
     if options.screen:
         live &= ~is_flat(sums[TOTAL], sums[SQUARES], blocks.rows.size)
+        scored = blocks.scored(survey)
         kept = _distinct(scored, sums, live.nonzero()[0])
         _refuse_levels(matrix, positions, live, scored, sums, blocks, options.embargo)
     _require_choice(len(kept), len(positions))
@@ -118,7 +129,7 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         embargoed_rows=options.S * options.embargo,
         reordered=matrix.reordered,
     )
-    return Search(matrix, positions, live, kept, usable, blocks, survey, gaps, screening)
+    return Search(matrix, positions, live, kept, usable, blocks, survey, sums, whole, gaps, screening)
 
 
 def _require_choice(n_distinct: int, n_given: int) -> None:
@@ -129,8 +140,8 @@ def _require_choice(n_distinct: int, n_given: int) -> None:
         )
 
 
-def _usable_rows(matrix: Matrix, positions: np.ndarray, edges: Edges) -> tuple[np.ndarray, int, bool]:
-    """The rows to score, how many others only some trials have, and whether NaN is to be expected."""
+def _common_rows(labels: pd.Index, positions: np.ndarray, edges: Edges) -> tuple[np.ndarray, int]:
+    """The rows that all trials have, less the idle ones at each end, and how many only some trials have."""
     live = ~edges.constant
     first, end, first_active, end_active = (edge[live] for edge in edges[:4])
     start, stop, span = first.max(), end.min(), end.max() - first.min()
@@ -139,19 +150,18 @@ def _usable_rows(matrix: Matrix, positions: np.ndarray, edges: Edges) -> tuple[n
         short = 2 * lengths < span if 2 * lengths.min() < span else (first == start) | (end == stop)
         raise DataError(
             f"The trials share only {max(stop - start, 0):,} of {span:,} rows, because of NaN at the start or "
-            f"end of {name_trials(matrix.labels, positions[live][short])}. Drop them, cut all trials to one "
+            f"end of {name_trials(labels, positions[live][short])}. Drop them, cut all trials to one "
             "window yourself, or fill the NaN with 0 if they held cash then."
         )
-    rows = np.arange(max(start, first_active.min()), min(stop, end_active.max()))
-    # A row is blank if it is NaN for all, so any one trial shows the candidates.
-    blank = rows[np.isnan(matrix.take(positions[live][:1])[rows, 0])]
-    if len(blank):
-        parts = (
-            np.isnan(matrix.take(part, blank)).all(axis=1) for part in in_parts(positions[live], len(blank))
-        )
-        rows = np.setdiff1d(rows, blank[np.all(list(parts), axis=0)], assume_unique=True)
-    gaps = len(blank) > 0 or edges.first.any() or (edges.end < len(matrix.index)).any()
-    return rows, int(span - (stop - start)), bool(gaps)
+    return np.arange(max(start, first_active.min()), min(stop, end_active.max())), int(span - (stop - start))
+
+
+def _blank_rows(matrix: Matrix, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The rows that are NaN for every trial."""
+    for part in in_parts(positions, len(rows)):
+        if len(rows):
+            rows = rows[np.isnan(matrix.take(part, rows)).all(axis=1)]
+    return rows
 
 
 def _non_finite(matrix: Matrix, positions: np.ndarray, usable: np.ndarray, screened: bool) -> DataError:

@@ -102,13 +102,14 @@ def _array_as_frame(source: Any) -> pd.DataFrame:
 
 def _reader(frame: pd.DataFrame) -> Reader:
     """Read floats in place. Convert anything else: at once if it is small, else a part at a time."""
+    small = frame.size <= _CONVERT_AT_ONCE
     try:
-        values = np.asarray(frame, copy=False)
+        values = frame.to_numpy() if small else np.asarray(frame, copy=False)
     except ValueError:
         values = None
     if values is None or values.dtype not in (np.float64, np.float32):
         numbers = _numbers(frame)
-        values = _floats(numbers) if frame.size <= _CONVERT_AT_ONCE else None
+        values = _floats(numbers) if small else None
 
     def read(positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if values is not None:

@@ -13,7 +13,7 @@ import pandas as pd
 from pbo_vbt.cscv.custom import CustomOutcome
 from pbo_vbt.cscv.metrics import find_metric
 from pbo_vbt.cscv.outcome import Outcome, Scores
-from pbo_vbt.cscv.passes import SQUARES, TOTAL, VALID
+from pbo_vbt.cscv.passes import PRINT, SQUARES, TOTAL, VALID
 from pbo_vbt.errors import OptionError
 from pbo_vbt.matrix.calendar import Annualising
 from pbo_vbt.matrix.labels import describe, label_at
@@ -25,7 +25,7 @@ from pbo_vbt.options import Options
 from pbo_vbt.report import table
 from pbo_vbt.report.deflation import Deflation, deflate
 from pbo_vbt.report.dominance import Dominance, compare
-from pbo_vbt.report.returns import ReturnsLink, prints
+from pbo_vbt.report.returns import ReturnsLink
 from pbo_vbt.report.verdict import LEVEL, Verdict, judge, tail_share
 
 
@@ -51,10 +51,10 @@ class PBOResult:
     def of(cls, scored: Scored, options: Options, annualising: Annualising) -> "PBOResult":
         search, outcome, best, sample = scored
         matrix, kept = search.matrix, search.kept
-        sums = search.survey.sum(axis=0)[[TOTAL, SQUARES, VALID]][:, kept]
+        sums = search.whole.take(kept, axis=1)
         # Only the reader, since the matrix may hold on to a Portfolio.
         bare = Matrix(matrix.index, matrix.labels, matrix.read)
-        link = ReturnsLink(bare, search.positions[kept], search.blocks, prints(search.survey)[kept])
+        link = ReturnsLink(bare, search.positions[kept], search.blocks, search.sums[PRINT, kept])
         position, returns = int(search.positions[best]), search.take([best])[:, 0]
         return cls(
             options,
@@ -243,7 +243,7 @@ class PBOResult:
 
     @property
     def verdict(self) -> Verdict:
-        totals, squares, counts = self._sums
+        totals, squares, counts = self._sums[[TOTAL, SQUARES, VALID]]
         # Compounding costs about half the squares.
         gains = totals - counts * self.options.risk_free - self.compounds * squares / 2
         earns = self.break_even is None or self.oos_score > self.break_even
@@ -264,7 +264,7 @@ class PBOResult:
     def deflation(self) -> Deflation:
         n_trials, options = self.options.n_trials or self.n_trials, self.options
         return deflate(
-            self._best, self._sums, self._sample, n_trials, options.risk_free, self.annualising.periods
+            self._best, self._sums[[TOTAL, SQUARES, VALID]], self._sample, n_trials, options.risk_free, self.annualising.periods
         )
 
     @property

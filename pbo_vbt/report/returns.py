@@ -29,10 +29,6 @@ class ReturnsLink:
         values = self.matrix.take(self.positions[trials])
         chunks = [(values, np.arange(len(trials)))]
         survey = summarize(SURVEY, chunks, len(trials), self.blocks.bounds, Reading(gaps=True))
-        if not np.array_equal(prints(survey), self.prints[trials]):
+        if not np.array_equal(self.blocks.totals(survey)[0][PRINT], self.prints[trials]):
             raise ReturnsUnavailableError("The returns were edited after the audit. Audit them again.")
         return values[self.blocks.rows.ravel()]
-
-
-def prints(survey: np.ndarray) -> np.ndarray:
-    return survey[:, PRINT].cumsum(axis=0)[-1]  # In one order of addition, whatever the shape.
