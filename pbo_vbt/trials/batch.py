@@ -1,8 +1,10 @@
 """From one simulation, or one frame of returns, to the rows of a store."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +13,12 @@ from xxhash import xxh3_64_hexdigest as short_digest
 from xxhash import xxh3_128_hexdigest as digest
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.matrix.calendar import _vectorbt_defaults
 from pbo_vbt.matrix.portfolio import end_at_ruin, is_portfolio, price_ids, stated_freq
 from pbo_vbt.trials.codec import encode
 
 UNNAMED = ""
 """Name of a level that has none. None is kept for the unnamed last level, where vectorbt puts assets."""
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 class Row(NamedTuple):
@@ -116,12 +118,15 @@ def to_batch(source: Any) -> Batch:
         _price_digests(portfolio, count),
         ruined.tolist(),
         freq=_nanoseconds(stated_freq(portfolio.wrapper)),
-        year=_nanoseconds(_vectorbt_defaults()[1]),
+        year=_nanoseconds(sys.modules["vectorbt"].settings["returns"]["year_freq"]),
     )
 
 
-def _nanoseconds(length: pd.Timedelta | None) -> int:
-    return 0 if length is None else pd.Timedelta(length).value
+@cache
+def _nanoseconds(length: Any) -> int:
+    from vectorbt.utils.datetime_ import freq_to_timedelta
+
+    return 0 if length is None else freq_to_timedelta(length).value
 
 
 def _as_pandas(source: Any) -> pd.Series | pd.DataFrame:
@@ -155,7 +160,7 @@ def _labels(table: pd.Series | pd.DataFrame) -> tuple[list[Any], list[tuple[Any,
 def _axis_id(index: pd.Index) -> str:
     """Equal for the same bars, whatever the name, frequency and resolution of the index."""
     if isinstance(index, pd.DatetimeIndex):
-        nanoseconds = index.asi8 * (np.timedelta64(1, index.unit) // np.timedelta64(1, "ns"))
+        nanoseconds = index.asi8 * _NANOSECONDS[index.unit]
         return short_digest(f"{index.tz} ".encode() + nanoseconds.tobytes())
     if index.dtype.kind in "iu":
         return short_digest(index.to_numpy(np.int64).tobytes())
@@ -166,13 +171,19 @@ def _axis_id(index: pd.Index) -> str:
 
 def _price_digests(portfolio: Any, count: int) -> list[str]:
     """Name the prices of each trial, in a way that holds across runs."""
-    close = portfolio.close.to_numpy().reshape(len(portfolio.close), -1)
-    ids = price_ids(portfolio).tolist() if count > 1 else [0]
+    close = portfolio.close.to_numpy()
+    if count == 1:
+        return [_price_digest(close)]
+    ids = price_ids(portfolio).tolist()
     legs = np.ones(count, int) if close.shape[1] == count else portfolio.wrapper.grouper.get_group_lens()
     ends = np.cumsum(legs)
-    # Single precision, because two machines may compute the same prices a last bit apart.
     names = {
-        number: short_digest(close[:, ends[i] - legs[i] : ends[i]].astype(np.float32).tobytes())
+        number: _price_digest(close[:, ends[i] - legs[i] : ends[i]])
         for number, i in dict(zip(ids, range(count), strict=True)).items()
     }
     return [names[number] for number in ids]
+
+
+def _price_digest(close: np.ndarray) -> str:
+    # Single precision, because two machines may compute the same prices a last bit apart.
+    return short_digest(close.astype(np.float32).tobytes())

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 _NATIVE = frozenset({type(None), bool, int, float, str})
-_ENCODER = json.JSONEncoder(separators=(",", ":"))
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Described(str):

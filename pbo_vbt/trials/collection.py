@@ -1,6 +1,5 @@
 """`Trials`: the variants of a study, to add to and to audit."""
 
-import math
 import os
 import threading
 import time
@@ -23,8 +22,8 @@ from pbo_vbt.trials.catalog import distinct_trials, identify
 from pbo_vbt.trials.media import Directory, Memory
 from pbo_vbt.trials.store import FILE_BYTES, Store
 
-SAVE_SECONDS = 1.0
-"""How long a captured trial may wait for others to be saved with."""
+SAVE_SECONDS, SAVE_BYTES = 1.0, 3 * 2**20
+"""Captured trials are saved in the background when they have waited this long, or take this much."""
 
 
 class Trials:
@@ -52,7 +51,7 @@ class Trials:
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
         self._axes: dict[str, pd.Index] = {}
-        self._last_capture = -math.inf
+        self._last_capture = time.monotonic()
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
         self._saving = threading.Lock()
@@ -77,9 +76,7 @@ class Trials:
         with self._saving:
             with self._queueing:
                 rows, axes = list(self._waiting), dict(self._axes)
-                if self._timer is not None:
-                    self._timer.cancel()
-                    self._timer = None
+                self._stop_timer()
             if rows:
                 self._store.append(rows, {row.axis: axes[row.axis] for row in rows})
                 with self._queueing:
@@ -193,13 +190,20 @@ class Trials:
         self._queue(batch, captured=True, **fields)
         previous, self._last_capture = self._last_capture, time.monotonic()
         # A slow simulation holds the GIL, so the timer could not save the run before it.
-        if self._waiting_bytes >= FILE_BYTES or self._last_capture - previous >= SAVE_SECONDS:
+        if self._waiting_bytes >= 2 * FILE_BYTES or self._last_capture - previous >= SAVE_SECONDS:
             self.flush()
             return
         with self._queueing:
-            if self._timer is None:
-                self._timer = threading.Timer(SAVE_SECONDS, self._flush_in_background)
+            delay = 0 if self._waiting_bytes >= SAVE_BYTES else SAVE_SECONDS
+            if self._timer is None or delay < self._timer.interval:
+                self._stop_timer()
+                self._timer = threading.Timer(delay, self._flush_in_background)
                 self._timer.start()
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
 
     def _flush_in_background(self) -> None:
         with suppress(StoreError):  # The trials stay in line, and the next flush in the user's thread raises.

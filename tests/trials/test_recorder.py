@@ -15,6 +15,7 @@ from vectorbt.portfolio import nb
 
 from pbo_vbt.audit import pbo
 from pbo_vbt.trials import Trials, record
+from pbo_vbt.trials.collection import SAVE_SECONDS
 from tests.trials.helpers import assert_same_audit, crossover, prices, simulate
 
 CLOSE = prices()
@@ -171,6 +172,7 @@ def test_an_exception_saves_the_trials_and_restores_vectorbt(tmp_path, error):
 
 def test_trials_reach_the_disk_while_the_block_is_busy_with_something_else(tmp_path):
     with record(tmp_path):
+        time.sleep(SAVE_SECONDS)
         simulate(CLOSE, 0)
         assert len(Trials(tmp_path)) == 1
         simulate(CLOSE, 1)
