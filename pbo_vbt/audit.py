@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -84,4 +83,4 @@ def audit_search(
         scored = score_custom(search, options.metric, options)
     else:
         scored = score_builtin(search, find_metric(options.metric), options, year.periods, benchmark)
-    return PBOResult.of(scored, replace(options, benchmark=None) if benchmark is not None else options, year)
+    return PBOResult.of(scored, options, year)

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from pbo_vbt.cscv import lanes, runtime, sieve
-from pbo_vbt.cscv.lanes import WIDTH, fill, load, maximum, where
+from pbo_vbt.cscv.lanes import WIDTH, fill, maximum, where
 from pbo_vbt.cscv.metrics import SHARPE, Metric
 from pbo_vbt.cscv.splits import Batch, Splits, plan
 from pbo_vbt.cscv.tables import half, n_tiles, new_table, visit
+
+_TILE = 256
 
 
 @cache
@@ -23,12 +25,12 @@ def _split_loop(metric: Metric) -> Any:
     def split_loop(
         summaries: Any, n: float, batch: Batch, table: Any, top: Any, held_out: Any, winners: Any, ranks: Any
     ) -> None:
-        for step in range(2 * n_tiles(summaries)):
+        for step in range(2 * n_tiles(table, summaries)):
             start, width = visit(step, table, summaries, batch, join, empty)
             for split in range(len(top)):
                 train = batch.rows[split, 0], batch.rows[split, 1]
                 test = batch.rows[split, 2], batch.rows[split, 3]
-                if step < n_tiles(summaries):  # Select in sample. Of equals, the first column wins.
+                if step < n_tiles(table, summaries):  # Select in sample. Of equals, the first column wins.
                     tops = fill(-np.inf, table)
                     leaders = columns = lanes.numbered(table)
                     for column in range(0, width, WIDTH):
@@ -76,7 +78,7 @@ class Contest:
             if self._sieve is not None:
                 sieve.sift(self._sieve, batch, winners, ranks)
                 return
-            table, state = new_table(batch, self.summaries), np.empty((4, len(batch.rows)))
+            table, state = new_table(batch, self.summaries, _TILE), np.empty((4, len(batch.rows)))
             _split_loop(self.metric)(self.summaries, float(self.n), batch, table, *state)
             winners[batch.positions], ranks[batch.positions] = state[2:]
 

@@ -1,7 +1,7 @@
 """The built-in metrics, each as a summary of a stretch of bars that composes with the next stretch's.
 
 Every formula here runs on NumPy arrays and, inside the kernels, on SIMD lanes. To add a metric, write
-its formulas and list it in `METRICS`.
+its formulas and list it in `METRICS`. A summary of NaN, which pads the lanes, must have a NaN key.
 """
 
 from collections.abc import Callable
@@ -229,7 +229,7 @@ def _join_paths(a: Fields, b: Fields) -> Fields:
         growth_a * growth_b,
         minimum(end_a * growth_b, end_b),
         minimum(growth_a * low_b, low_a),
-        minimum(end_a * low_b, minimum(worst_a, worst_b)),
+        minimum(minimum(worst_a, worst_b), end_a * low_b),
     )
 
 
@@ -305,6 +305,5 @@ def find_metric(name: object) -> Metric:
     for candidate in (spelled, spelled.removesuffix("_ratio"), aliases.get(spelled)):
         if candidate in METRICS:
             return METRICS[candidate]
-    raise OptionError(
-        f"Unknown metric {name!r}. Choose one of {', '.join(METRICS)}, or pass a function of one trial's returns."
-    )
+    known = ", ".join(METRICS)
+    raise OptionError(f"Unknown metric {name!r}. Choose one of {known}, or pass a function of the returns.")

@@ -36,7 +36,7 @@ class Outcome(ABC):
 
     @cached_property
     def pbo(self) -> float:
-        return np.count_nonzero(overfit(self.ranks, self.n_trials)) / self.splits.count
+        return int(np.count_nonzero(overfit(self.ranks, self.n_trials))) / self.splits.count
 
     @property
     def logits(self) -> np.ndarray:
@@ -48,7 +48,7 @@ class Outcome(ABC):
         if self.splits.complete:
             return 0.0
         flags, n = overfit(self.ranks, self.n_trials), self.splits.count // 2
-        # Pairs are drawn, not splits. One more at each extreme keeps a unanimous sample from claiming certainty.
+        # Pairs are drawn, not splits. One more at each extreme keeps a unanimous sample from certainty.
         pairs = np.concatenate([flags[:n] / 2 + flags[::-1][:n] / 2, [0, 1]])
         return float(pairs.std(ddof=1) * np.sqrt((1 - self.splits.count / self.splits.possible) / n))
 
@@ -75,7 +75,7 @@ class Outcome(ABC):
     def _draw_null(
         self, n_pieces: int, draws: int, threads: int, rank: Callable[[Splits, np.ndarray], np.ndarray]
     ) -> np.ndarray:
-        """Flip the sign of whole pieces of the centred returns at random, alike for all trials, and score PBO.
+        """PBO with the signs of whole pieces of the centred returns flipped at random, alike for all trials.
 
         `rank` gives the winners' ranks from the splits and from one flag per piece, set where it is flipped.
         """

@@ -12,8 +12,9 @@ import numpy as np
 from pbo_vbt.cscv import lanes, runtime
 from pbo_vbt.cscv.lanes import WIDTH, add, count_bits, first_bit, load, maximum, multiply_add, signs
 from pbo_vbt.cscv.splits import Batch
-from pbo_vbt.cscv.tables import TILE, half, n_tiles, new_table, visit
+from pbo_vbt.cscv.tables import half, n_tiles, new_table, visit
 
+_TILE = 64 * WIDTH  # One bit of an integer stands for each group of trials.
 _FAVOURITES = 32
 _EMPTY = (0.0, 1e-25)  # Squares that start just above zero score an idle half as 0 without a test.
 _TOP, _WINNER, _HELD_OUT, _RANK = range(4)
@@ -44,8 +45,8 @@ def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
 
 def sift(sieve: Sieve, batch: Batch, winners: np.ndarray, ranks: np.ndarray) -> None:
     """Write the winner and the rank of each of a batch's splits."""
-    table = new_table(batch, sieve.rough)
-    limits = np.zeros((len(table), 2, TILE // WIDTH), np.float32)
+    table = new_table(batch, sieve.rough, _TILE)
+    limits = np.zeros((len(table), 2, _TILE // WIDTH), np.float32)
     _sift(sieve, batch, table, limits, np.empty((len(batch.rows), 4)), winners, ranks)
 
 
@@ -97,9 +98,9 @@ def _sift(sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, winne
     # The roots of two keys are off by less than this together: a sum of k numbers is rounded k + 1 times.
     gap = 2.5 * 2.0**-24 * (0.75 * len(sieve.rough) + 4) * sieve.reach
     lead = gap * (2 * sieve.reach + gap)
-    for step in range(2 * n_tiles(sieve.rough)):
+    for step in range(2 * n_tiles(table, sieve.rough)):
         start, width = visit(step, table, sieve.rough, batch, add, _EMPTY)
-        selecting = step < n_tiles(sieve.rough)
+        selecting = step < n_tiles(table, sieve.rough)
         for part in range(len(table) if selecting else 0):
             for group in range(width // WIDTH):
                 totals, squares = load(table, part, group * WIDTH, _EMPTY)

@@ -8,18 +8,16 @@ from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.lanes import WIDTH, fill, load, store
 from pbo_vbt.cscv.splits import Batch
 
-TILE = 256
 
-
-def new_table(batch: Batch, summaries: np.ndarray) -> np.ndarray:
+def new_table(batch: Batch, summaries: np.ndarray, tile: int) -> np.ndarray:
     """Room for parts x fields x trials."""
     _, n_fields, n_trials = summaries.shape
-    return runtime.aligned((len(batch.starts) - 1, n_fields, min(n_trials, TILE)), summaries.dtype)
+    return runtime.aligned((len(batch.starts) - 1, n_fields, min(n_trials, tile)), summaries.dtype)
 
 
 @runtime.helper
-def n_tiles(summaries: Any) -> int:
-    return (summaries.shape[2] + TILE - 1) // TILE
+def n_tiles(table: Any, summaries: Any) -> int:
+    return (summaries.shape[2] - 1) // table.shape[2] + 1
 
 
 @runtime.helper
@@ -28,9 +26,9 @@ def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty:
 
     The steps go out through the tiles to select and back to rank, so the last tile's table serves both.
     """
-    start = min(step, 2 * n_tiles(summaries) - 1 - step) * TILE
-    width = min(TILE, summaries.shape[2] - start)
-    if step != n_tiles(summaries):
+    start = min(step, 2 * n_tiles(table, summaries) - 1 - step) * table.shape[2]
+    width = min(table.shape[2], summaries.shape[2] - start)
+    if step != n_tiles(table, summaries):
         for part in range(len(table)):
             for column in range(0, width, WIDTH):
                 fields = fill(empty, summaries)

@@ -22,8 +22,8 @@ def align_benchmark(matrix: Matrix, benchmark: Any) -> np.ndarray:
     if not isinstance(benchmark, pd.Series | pd.DataFrame):
         if np.ndim(benchmark) not in (1, 2) or len(benchmark) != len(matrix.index) or matrix.reordered:
             raise OptionError(
-                f"A benchmark without an index must have one return for each of the {len(matrix.index):,} rows, "
-                "and those in time order. Pass a Series to have it aligned by date."
+                f"A benchmark without an index must have one return for each of the {len(matrix.index):,} "
+                "rows, and those in time order. Pass a Series to have it aligned by date."
             )
         benchmark = pd.DataFrame(
             benchmark,
@@ -49,7 +49,8 @@ def check_benchmark(benchmark: np.ndarray, index: pd.Index, rows: np.ndarray, em
     if (missing := ~np.isfinite(scored).all(axis=1)).any():
         raise DataError(
             f"The benchmark has no return for {missing.sum():,} of the {len(rows):,} scored rows, first at "
-            f"{name_row(index, rows[missing.argmax()])}. It is aligned by index: give it the same dates and time zone."
+            f"{name_row(index, rows[missing.argmax()])}. It is aligned by index: give it the same dates "
+            "and time zone."
         )
     if embargo is not None and look_like_levels(scored[:, :1], embargo).any():
         raise DataError("The benchmark looks like prices. Pass its returns, such as prices.pct_change().")

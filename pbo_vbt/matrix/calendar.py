@@ -3,12 +3,11 @@
 import re
 import sys
 from collections.abc import Hashable
-from functools import cache
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.frequencies import to_offset
 
 from pbo_vbt.errors import DataError
 from pbo_vbt.matrix.labels import name_row
@@ -100,14 +99,18 @@ def _length(freq: Hashable) -> pd.Timedelta | None:
 
 
 def _fixed_freq(index: pd.Index) -> pd.Timedelta | None:
-    if not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) or not (
-        freq := index.freq or index.inferred_freq
-    ):
+    """The one step between all rows. vectorbt knows none for business days, weeks and months."""
+    if not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
         return None
-    try:
-        return abs(pd.Timedelta(to_offset(freq).nanos))
-    except ValueError:  # Business days, weeks and months have no fixed length.
-        return None
+    if isinstance(index.freq, pd.offsets.Tick | pd.offsets.Day):
+        return abs(pd.Timedelta(index.freq.nanos))
+    # Hours are even in UTC, and days on the local clock.
+    for times in (index,) if getattr(index, "tz", None) is None else (index, index.tz_localize(None)):
+        ticks = times.asi8
+        if ticks[-1] - ticks[0] == (ticks[1] - ticks[0]) * (len(ticks) - 1) and not np.diff(ticks, 2).any():
+            step = abs(times[1] - times[0])
+            return step if step % pd.Timedelta(weeks=1) else None
+    return None
 
 
 def _holds_dates(index: pd.Index) -> bool:

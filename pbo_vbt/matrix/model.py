@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 ALL = slice(None)
+_CELLS_IN_A_PART = 2**22
 
 Reader = Callable[[np.ndarray], Iterator[tuple[np.ndarray, np.ndarray]]]
 """Given ascending trial positions, yields `(values, columns)` until all are served, in order.
@@ -66,5 +67,5 @@ class MatrixSource(Protocol):
 
 def in_parts(positions: np.ndarray, n_rows: int) -> Iterator[np.ndarray]:
     """Cut trial positions into runs whose returns take about 32 MiB."""
-    width = max(1, 2**22 // max(n_rows, 1))
+    width = max(1, _CELLS_IN_A_PART // max(n_rows, 1))
     return (positions[start : start + width] for start in range(0, len(positions), width))

@@ -1,5 +1,6 @@
 """Running cross-validation on a screened search, and finding its winner over all rows."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from pbo_vbt.errors import DataError
 from pbo_vbt.matrix.benchmark import check_benchmark
 from pbo_vbt.matrix.levels import looks_like_money
 from pbo_vbt.matrix.model import in_parts
-from pbo_vbt.matrix.screening import Search
+from pbo_vbt.matrix.screening import SAME, Search
 from pbo_vbt.options import Options
 
 _SAMPLE_TRIALS, _SAMPLE_ROWS = 48, 512
@@ -37,8 +38,8 @@ def score_builtin(
     blocks, kept, sample = search.blocks, search.kept, _sample(search)
     if metric.compounds and looks_like_money(sample):
         raise DataError(
-            f"{metric.title} compounds returns, but these values look like P&L or percentages: losses over 100% "
-            "are common. Pass fractions (0.01 for 1%), or use metric='sharpe' or 'mean'."
+            f"{metric.title} compounds returns, but these values look like P&L or percentages: losses "
+            "over 100% are common. Pass fractions (0.01 for 1%), or use metric='sharpe' or 'mean'."
         )
     mirrors = active = None
     if metric.summary is MOMENTS and not options.risk_free:  # Screening has summed these already.
@@ -136,4 +137,8 @@ def _best(search: Search, metric: Metric, whole: np.ndarray, periods: float) -> 
     if search.gaps:  # Only scores compare across histories of different lengths.
         figures = metric.figure(whole, n, periods)
         leaders = leaders & (figures == np.fmax.reduce(figures[leaders]))
-    return int(leaders.nonzero()[0][keys[leaders].argmax()])
+    keys = keys[leaders]
+    top = keys.max()
+    return int(
+        leaders.nonzero()[0][(keys >= top * (1 - math.copysign(SAME, top))).argmax()]
+    )  # The first of copies.

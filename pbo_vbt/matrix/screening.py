@@ -15,7 +15,7 @@ from pbo_vbt.matrix.levels import look_like_levels
 from pbo_vbt.matrix.model import ALL, Matrix, in_parts
 from pbo_vbt.options import Options
 
-_SAME = 1e-12  # Returns that agree this closely differ by rounding alone, as with another initial cash.
+SAME = 1e-12  # Returns that agree this closely differ by rounding alone, as with another initial cash.
 _LARGEST = 1e60
 _SUSPECTS = 32
 
@@ -101,7 +101,9 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
         survey = summarize(SURVEY, matrix.read(positions), len(positions), blocks.bounds, Reading(gaps))
         sums, whole = blocks.totals(survey)
-        holed = np.isnan(whole[SQUARES]) | (whole[VALID] - survey[-1, VALID] - survey[0, VALID] != len(usable) - len(usable) % options.S)
+        holed = np.isnan(whole[SQUARES]) | (
+            whole[VALID] - survey[-1, VALID] - survey[0, VALID] != len(usable) - len(usable) % options.S
+        )
         faulty = (whole[SQUARES] > _LARGEST) | (live & holed)
         if not faulty.any():
             break
@@ -134,9 +136,10 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
 
 def _require_choice(n_distinct: int, n_given: int) -> None:
     if n_distinct < 2:
+        found = "is 1" if n_distinct else "are none"
         raise DataError(
-            f"PBO needs at least 2 distinct trials that trade, and there {'is 1' if n_distinct else 'are none'} "
-            f"among these {n_given:,}. Check that the parameters change the signals."
+            f"PBO needs at least 2 distinct trials that trade, and there {found} among these {n_given:,}. "
+            "Check that the parameters change the signals."
         )
 
 
@@ -183,7 +186,7 @@ def _non_finite(matrix: Matrix, positions: np.ndarray, usable: np.ndarray, scree
 def _distinct(scored: np.ndarray, sums: np.ndarray, trials: np.ndarray) -> np.ndarray:
     """Keep the first of each set of trials that agree in every piece. Sorting brings them together."""
     order = trials[np.argsort(sums[PRINT, trials])]
-    tolerance = _SAME * np.sqrt(sums[SQUARES, order[1:]])
+    tolerance = SAME * np.sqrt(sums[SQUARES, order[1:]])
     same = np.diff(sums[PRINT, order]) <= tolerance
     if not same.any():
         return trials
@@ -214,6 +217,7 @@ def _refuse_levels(
     if levels.any():
         raise DataError(
             f"The values of {name_trials(matrix.labels, positions[trials[levels]])} look like prices, equity "
-            "or cumulative returns. Pass the return of each row, such as pf.returns() or equity.pct_change(). "
-            "For returns that overlap by k rows, pass embargo=k; screen=False skips this check."
+            "or cumulative returns. Pass the return of each row, such as pf.returns() or "
+            "equity.pct_change(). For returns that overlap by k rows, pass embargo=k; screen=False skips "
+            "this check."
         )

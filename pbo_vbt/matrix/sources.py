@@ -89,7 +89,7 @@ def _from_accounts(returns: pd.DataFrame | pd.Series, screen: bool) -> Matrix:
 
 def _array_as_frame(source: Any) -> pd.DataFrame:
     try:
-        values = source.astype(float).filled(np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
+        values = np.ma.filled(source * 1.0, np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
     except ValueError as error:
         raise DataError(f"The returns do not form a table of rows x trials: {error}") from error
     if values.ndim not in (1, 2):

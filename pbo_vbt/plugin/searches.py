@@ -55,7 +55,7 @@ class Searches:
             groups = np.unique(
                 ids.iloc[column] if isinstance(column, int) and column not in labels else ids.loc[column]
             )
-        return int(groups[0] if len(groups) == 1 else max(groups, key=self._pbo))
+        return int(groups[0] if len(groups) == 1 else max(groups.tolist(), key=self._pbo))
 
     def scope(self, group: int, column: Any) -> dict[str, str]:
         """A row that says which group the figures are for."""

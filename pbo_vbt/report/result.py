@@ -55,6 +55,7 @@ class PBOResult:
         # Only the reader, since the matrix may hold on to a Portfolio.
         bare = Matrix(matrix.index, matrix.labels, matrix.read)
         link = ReturnsLink(bare, search.positions[kept], search.blocks, search.sums[PRINT, kept])
+        options = options if options.benchmark is None else replace(options, benchmark=None)
         position, returns = int(search.positions[best]), search.take([best])[:, 0]
         return cls(
             options,
@@ -142,7 +143,8 @@ class PBOResult:
     def dominance(self) -> Dominance:
         """The winners' out-of-sample scores against those of all trials."""
         found = self._dominance
-        return replace(found, **{name: _read_only(a) for name, a in vars(found).items() if np.ndim(a)})
+        curves: dict[str, Any] = {name: _read_only(a) for name, a in vars(found).items() if np.ndim(a)}
+        return replace(found, **curves)
 
     @cached_property
     def _dominance(self) -> Dominance:
@@ -163,8 +165,13 @@ class PBOResult:
         return self._outcome.splits.count
 
     @property
+    def positions(self) -> np.ndarray:
+        """The columns that were scored."""
+        return _read_only(self._link.positions)
+
+    @property
     def labels(self) -> pd.Index:
-        """The trials that were scored."""
+        """Their labels."""
         return self._columns.take(self._link.positions)
 
     @property
@@ -211,12 +218,16 @@ class PBOResult:
 
     @property
     def metric_title(self) -> str:
-        return "Score" if callable(self.options.metric) else find_metric(self.options.metric).title
+        return "Score" if self._custom else find_metric(self.options.metric).title
 
     @property
     def break_even(self) -> float | None:
         """The score under which a trial has lost, where the metric has one."""
-        return None if callable(self.options.metric) else find_metric(self.options.metric).break_even
+        return None if self._custom else find_metric(self.options.metric).break_even
+
+    @property
+    def _custom(self) -> bool:
+        return isinstance(self._outcome, CustomOutcome)
 
     # Against luck
 
@@ -250,10 +261,11 @@ class PBOResult:
         return judge(self.pbo, self.null, self.prob_loss, earns, all_earn=bool((gains > 0).all()))
 
     def with_null(self) -> "PBOResult":
-        """This result, compared with luck. Only a custom metric needs asking: it is scored 50,000 times a trial."""
-        if not isinstance(self._outcome, CustomOutcome) or not callable(self.options.metric):
+        """This result, compared with luck. Only a custom metric needs this: 50,000 more calls a trial."""
+        if not isinstance(self._outcome, CustomOutcome):
             return self
         blocks = as_blocks(self.returns().to_numpy(), self.options.S)
+        assert callable(self.options.metric)  # Only pickling drops it, and the returns with it.
         return replace(
             self, _outcome=self._outcome.with_null(self.options.metric, blocks, self._link.blocks.offsets)
         )
@@ -264,7 +276,12 @@ class PBOResult:
     def deflation(self) -> Deflation:
         n_trials, options = self.options.n_trials or self.n_trials, self.options
         return deflate(
-            self._best, self._sums[[TOTAL, SQUARES, VALID]], self._sample, n_trials, options.risk_free, self.annualising.periods
+            self._best,
+            self._sums[[TOTAL, SQUARES, VALID]],
+            self._sample,
+            n_trials,
+            options.risk_free,
+            self.annualising.periods,
         )
 
     @property
@@ -295,18 +312,17 @@ class PBOResult:
 
     def to_dict(self) -> dict[str, Any]:
         """All figures, as plain JSON. NaN and infinities are None."""
-        metric = self.options.metric
         figures = {row.key: row.value for row in table.rows(self)} | {
             "verdict_text": self.verdict.text,
             "best": self.best,
-            "metric": getattr(metric, "__name__", str(metric)),
+            "metric": _metric_name(self.options),
             "periods_per_year": self.annualising.periods if self.annualising.known else None,
             "screening": asdict(self.screening),
         }
         return table.plain(figures)
 
     def plot(self, *panels: str, **layout: Any) -> Any:
-        """A plotly figure of "logits", "luck", "degradation", "dominance", "wins" and "equity", or of some."""
+        """A plotly figure of all or some of: logits, luck, degradation, dominance, wins, equity."""
         from pbo_vbt.report import figures
 
         return figures.plot(self, *panels, **layout)
@@ -316,6 +332,12 @@ class PBOResult:
         from pbo_vbt.report import page
 
         page.write(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A custom metric is left behind, since a lambda cannot be pickled."""
+        if not callable(self.options.metric):
+            return vars(self)
+        return vars(self) | {"options": replace(self.options, metric=_metric_name(self.options))}
 
     def __float__(self) -> float:
         return self.pbo
@@ -335,6 +357,10 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _metric_name(options: Options) -> str:
+    return getattr(options.metric, "__name__", str(options.metric))
 
 
 def _mean(scores: np.ndarray) -> float:

@@ -56,7 +56,7 @@ class Bins:
 
 def wins(result: PBOResult) -> Picture:
     """Bars over one parameter, a heat map over two, or the leading trials where there is no parameter."""
-    shares, columns = result.wins.to_numpy(), result._link.positions
+    shares, columns = result.wins.to_numpy(), result.positions
     best = int(np.searchsorted(columns, result.best_position))
     parameters = _varying(result.labels)
     if len(parameters) > 1:
