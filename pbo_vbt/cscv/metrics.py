@@ -225,10 +225,11 @@ def _path(r: Any, bar: Bar) -> Fields:
 def _join_paths(a: Fields, b: Fields) -> Fields:
     growth_a, end_a, low_a, worst_a = a
     growth_b, end_b, low_b, worst_b = b
+    # Each product comes second, so that NaN on either side stays NaN.
     return (
         growth_a * growth_b,
-        minimum(end_a * growth_b, end_b),
-        minimum(growth_a * low_b, low_a),
+        minimum(end_b, end_a * growth_b),
+        minimum(low_a, growth_a * low_b),
         minimum(minimum(worst_a, worst_b), end_a * low_b),
     )
 

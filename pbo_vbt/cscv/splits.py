@@ -105,7 +105,7 @@ def plan(splits: Splits, pieces_per_block: int, threads: int) -> tuple[Batch, ..
     half = splits.S // 2
     late = (splits.masks & np.uint64(2**half - 1)).astype(np.int64)
     lean = half - 2 * np.bitwise_count(late).astype(np.int64)
-    # One of each pair: that with the larger early part or, where they are equal, that in which block 0 trains.
+    # One of each pair: that with the larger early part or, of equal ones, that in which block 0 trains.
     chosen = np.flatnonzero((lean > 0) | ((lean == 0) & (np.arange(splits.count) < splits.count // 2)))
     kind = np.where(lean[chosen] == 0, splits.S, lean[chosen])
     late_rank = np.unique(kind << half | late[chosen], return_inverse=True)[1]
