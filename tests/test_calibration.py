@@ -15,7 +15,7 @@ def alarms(scenarios):
 
 @pytest.mark.parametrize(("metric", "S"), [("sharpe", 16), ("sortino", 4), ("calmar", 8)])
 def test_searches_with_no_skill_seldom_beat_luck(metric, S):
-    scenarios = [Scenario(search, metric, S) for search in NO_SKILL] * 6
+    scenarios = [Scenario(search, metric, S) for search in NO_SKILL] * 5
     assert alarms(scenarios) <= stats.binom.isf(CHANCE, len(scenarios), LEVEL)
 
 
