@@ -38,6 +38,10 @@ def pbo(source: Any, /, *args: Any, **options: Any) -> PBOResult | GroupedResult
     `source` is a Portfolio, a frame or 2-D array of returns with one column per trial, or `Trials`.
     Luck scores about 0.5. With several assets or windows, the result holds one result for each.
     """
+    if unknown := options.keys() - Options.__dataclass_fields__.keys():
+        raise OptionError(
+            f"Unknown option {min(unknown)!r}. The options are {', '.join(Options.__dataclass_fields__)}."
+        )
     settings = Options(*args, **options)
     needs_benchmark = not callable(settings.metric) and find_metric(settings.metric).needs_benchmark
     if settings.benchmark is not None and not needs_benchmark:

@@ -48,7 +48,7 @@ def planted(
     Parameters
     ----------
     edge : float
-        True Sharpe ratio per day of a skilled trial: 0.15 is 2.38 a year.
+        True Sharpe ratio per day of a skilled trial: 0.15 is 2.38 a year, with `periods_per_year=252`.
     n_skilled : int
         How many trials have the edge.
     n_obs, n_trials, seed : int

@@ -6,7 +6,7 @@ import numpy as np
 
 from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.contest import Contest
-from pbo_vbt.cscv.metrics import Fields, Metric
+from pbo_vbt.cscv.metrics import FLAT, Fields, Metric
 from pbo_vbt.cscv.outcome import Outcome, Scores
 from pbo_vbt.cscv.splits import Splits
 
@@ -53,8 +53,8 @@ class BuiltinOutcome(Outcome):
     def scores(self) -> Scores:
         trained, _ = self._score(self.winners[:, None])
         # The test half of a split is the training half of its complement.
-        tested, lost = self._score(self.winners[::-1, None])
-        return Scores(trained.ravel(), tested[::-1].ravel(), lost[::-1].ravel())
+        tested, gains = self._score(self.winners[::-1, None])
+        return Scores(trained.ravel(), tested[::-1].ravel(), gains[::-1, 0] < 0, gains[::-1, 0] > 0)
 
     @property
     def field(self) -> np.ndarray:
@@ -76,24 +76,27 @@ class BuiltinOutcome(Outcome):
         return self._draw_null(n_pieces, 399 if self.n_trials <= 5_000 else 199, runtime.THREADS, rank)
 
     def _score(self, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The score of `trials[i]` on the training half of split i, and whether they lost there."""
+        """The score of `trials[i]` on the training half of split i, and their `gain` there."""
         metric, width = self._metric, self._summaries.shape[2]
         blocks = metric.summary.fold(self._summaries[piece].swapaxes(0, 1) for piece in self._pieces.T)
         blocks = [field.ravel() for field in blocks]
-        scores, lost = np.empty(trials.shape), np.empty(trials.shape, bool)
+        scores, gains = np.empty(trials.shape), np.empty(trials.shape)
         for start in range(0, len(trials), _SPLITS_AT_ONCE):
             some = slice(start, start + _SPLITS_AT_ONCE)
             cells = (block[:, None] * width + trials[some] for block in self.splits.blocks(some).T)
             half: Fields = metric.summary.fold([field.take(at) for field in blocks] for at in cells)
-            scores[some], lost[some] = metric.figure(half, self._n, self._periods), metric.lost(half, self._n)
-        return scores, lost
+            scores[some], gains[some] = (
+                metric.figure(half, self._n, self._periods),
+                metric.gain(half, self._n),
+            )
+        return scores, gains
 
     def _mirror_moments(self) -> np.ndarray:
         assert self._active is not None
         totals, squares, active = self._summaries[:, 0], self._summaries[:, 1], self._active[:, 0]
         centre = totals.sum(axis=0) / np.maximum(active.sum(axis=0), 1)
         centred_squares = squares - centre * (2 * totals - active * centre)
-        idle = centred_squares <= 1e-12 * squares  # Only rounding is left.
+        idle = centred_squares <= FLAT * squares  # Only rounding is left.
         mirrors = runtime.aligned((2, *self._summaries.shape))
         mirrors[:, :, 1] = np.where(idle, 0, centred_squares)
         mirrors[0, :, 0] = np.where(idle, 0, totals - active * centre)

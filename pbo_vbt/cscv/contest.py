@@ -12,7 +12,7 @@ from pbo_vbt.cscv import lanes, runtime, sieve
 from pbo_vbt.cscv.lanes import WIDTH, fill, maximum, where
 from pbo_vbt.cscv.metrics import SHARPE, Metric
 from pbo_vbt.cscv.splits import Batch, Splits, plan
-from pbo_vbt.cscv.tables import half, n_tiles, new_table, visit
+from pbo_vbt.cscv.tables import half, halves, n_tiles, new_table, visit
 
 _TILE = 256
 
@@ -28,8 +28,7 @@ def _split_loop(metric: Metric) -> Any:
         for step in range(2 * n_tiles(table, summaries)):
             start, width = visit(step, table, summaries, batch, join, empty)
             for split in range(len(top)):
-                train = batch.rows[split, 0], batch.rows[split, 1]
-                test = batch.rows[split, 2], batch.rows[split, 3]
+                train, test = halves(batch, split)
                 if step < n_tiles(table, summaries):  # Select in sample. Of equals, the first column wins.
                     tops = fill(-np.inf, table)
                     leaders = columns = lanes.numbered(table)
@@ -45,12 +44,12 @@ def _split_loop(metric: Metric) -> Any:
                         top[split], held_out[split] = highest, lanes.lane(tested, leader % WIDTH)
                         winners[split], ranks[split] = start + leader, 0.5
                 else:  # Rank out of sample. A trial below counts 1; an equal, the winner too, one half.
-                    halves = lanes.counter()
+                    twice = lanes.counter()
                     for column in range(0, width, WIDTH):
                         tested = key(half(table, test, column, join, empty), n)
-                        halves = lanes.tally(halves, tested < held_out[split])
-                        halves = lanes.tally(halves, tested <= held_out[split])
-                    ranks[split] += lanes.counted(halves) / 2
+                        twice = lanes.tally(twice, tested < held_out[split])
+                        twice = lanes.tally(twice, tested <= held_out[split])
+                    ranks[split] += lanes.counted(twice) / 2
 
     return split_loop
 

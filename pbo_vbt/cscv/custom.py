@@ -69,7 +69,7 @@ class CustomOutcome(Outcome):
         self.splits, self.n_trials, self.seed = splits, len(blocks), seed
         self._null: np.ndarray | None = None
         self.winners, self.ranks = np.empty(splits.count, np.int32), np.empty(splits.count)
-        self._scores = Scores(np.empty(splits.count), np.empty(splits.count), np.empty(splits.count, bool))
+        self._scores = Scores(*np.empty((2, splits.count)), *np.empty((2, splits.count), bool))
         field_trials = self._field_trials()
         self._field = np.empty(field_trials.shape)
         with np.errstate(divide="ignore"):
@@ -89,7 +89,8 @@ class CustomOutcome(Outcome):
                 trained[each, winners],
                 tested[each, winners],
             )
-            self._scores.lost[at] = gains[winners[:, None], halves[::-1]].sum(axis=1) < 0
+            gain = gains[winners[:, None], halves[::-1]].sum(axis=1)
+            self._scores.lost[at], self._scores.earned[at] = gain < 0, gain > 0
             self._field[at] = np.take_along_axis(tested, field_trials[at], axis=1)
 
         runtime.run(play, _jobs(blocks, splits), _threads(function), "PBO")

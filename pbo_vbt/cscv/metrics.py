@@ -69,9 +69,10 @@ class Metric:
             key = self.key(fields, n)
             return key if self.score is None else self.score(key, n, periods)
 
-    def lost(self, fields: Fields, n: Any) -> np.ndarray:
+    def gain(self, fields: Fields, n: Any) -> np.ndarray:
+        """Above zero for a profit, and under it for a loss."""
         with np.errstate(all="ignore"):
-            return (self.profit or self.key)(fields, n) < 0
+            return (self.profit or self.key)(fields, n)
 
 
 @formula

@@ -20,6 +20,8 @@ class Scores(NamedTuple):
     in_sample: np.ndarray
     out_of_sample: np.ndarray
     lost: np.ndarray
+    earned: np.ndarray
+    """Out of sample, like `lost`. A winner that held cash did neither."""
 
 
 def overfit(ranks: np.ndarray, n_trials: int) -> np.ndarray:

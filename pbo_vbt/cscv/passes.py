@@ -8,12 +8,14 @@ import numpy as np
 
 from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.lanes import WIDTH, choose, fill, gather, load, multiply_add, run_of, store, where
-from pbo_vbt.cscv.metrics import Bar, Fields, Summary
+from pbo_vbt.cscv.metrics import FLAT, Bar, Fields, Summary
 
 Chunks = Iterable[tuple[np.ndarray, np.ndarray]]
 """Pairs `(values, columns)`, such that `values[:, columns]` are the next trials."""
 
 TOTAL, SQUARES, PRINT, ACTIVE, VALID = range(5)
+STEADY = 0.9
+"""A trial that earns one fixed return in more than this share of its rows is constant."""
 _ROW_RUN = 8
 _NO_BENCHMARK, _NO_CENTRES = np.zeros((1, 1)), np.zeros((0, 2, 0))
 
@@ -164,14 +166,17 @@ def _summary_loop(summary: Summary, lean: bool) -> Any:
 
 
 class Edges(NamedTuple):
-    """For each trial, the span of rows that are not NaN, and of those that are not zero either."""
+    """For each trial, the span of its rows that are not NaN, and a span that covers those not zero either.
+
+    Most trials are not read further than it takes to see that they widen no span of those before them.
+    """
 
     first: np.ndarray
     end: np.ndarray
     first_active: np.ndarray
     end_active: np.ndarray
     constant: np.ndarray
-    """It never trades, or earns one fixed return nearly throughout."""
+    """Flags the constant trials among those that were read further."""
 
 
 def find_edges(chunks: Chunks) -> Edges:
@@ -185,22 +190,28 @@ def find_edges(chunks: Chunks) -> Edges:
 
 @runtime.kernel()
 def _edges(values: Any, columns: Any, out: Any) -> None:
+    earliest, latest = len(values), 0
     for j in range(len(columns)):
-        column = columns[j]
-        first, end = 0, len(values)
+        column, first, end = columns[j], 0, len(values)
         while first < end and values[first, column] != values[first, column]:
             first += 1
         while first < end and values[end - 1, column] != values[end - 1, column]:
             end -= 1
-        start, stop = first, end
-        while start < stop and not abs(values[start, column]) > 0:
+        start, stop, constant = first, end, False
+        while start < min(stop, earliest) and not abs(values[start, column]) > 0:
             start += 1
-        while start < stop and not abs(values[stop - 1, column]) > 0:
+        while stop > max(start, latest) and not abs(values[stop - 1, column]) > 0:
             stop -= 1
-        row = start
-        while row < stop and not abs(values[row, column] - values[start, column]) > 1e-6 * abs(
-            values[start, column]
-        ):
-            row += 1
-        out[0, j], out[1, j], out[2, j], out[3, j] = first, end, start, stop
-        out[4, j] = start == stop or (row == stop and stop - start > 0.9 * (end - first))
+        if start < earliest or stop > latest or end - first < len(values):
+            level, repeats = 0.0, 0
+            for row in range(start, stop):
+                if abs(values[row, column]) > 0:
+                    level = level or values[row, column]
+                    if abs(values[row, column] - level) > FLAT**0.5 * abs(level):
+                        break
+                    repeats += 1
+            else:
+                constant = repeats == 0 or repeats > STEADY * (end - first)
+        if not constant:
+            earliest, latest = min(earliest, start), max(latest, stop)
+        out[0, j], out[1, j], out[2, j], out[3, j], out[4, j] = first, end, start, stop, constant

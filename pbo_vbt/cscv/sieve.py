@@ -12,7 +12,7 @@ import numpy as np
 from pbo_vbt.cscv import lanes, runtime
 from pbo_vbt.cscv.lanes import WIDTH, add, count_bits, first_bit, load, maximum, multiply_add, signs
 from pbo_vbt.cscv.splits import Batch
-from pbo_vbt.cscv.tables import half, n_tiles, new_table, visit
+from pbo_vbt.cscv.tables import half, halves, n_tiles, new_table, visit
 
 _TILE = 64 * WIDTH  # One bit of an integer stands for each group of trials.
 _FAVOURITES = 32
@@ -28,6 +28,8 @@ class Sieve(NamedTuple):
     """Where each of those came from."""
     reach: float
     """A bound on the sum of a half's absolute piece sums, over sqrt(q)."""
+    gap: float
+    """How far apart the roots of two rough keys must be for their order to be certain."""
 
 
 def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
@@ -39,8 +41,10 @@ def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
     trials = np.argsort(promise < np.sort(promise)[-_FAVOURITES:][0], kind="stable")
     rough = runtime.aligned(summaries.shape, np.float32)
     reach = _round_off(summaries, trials, scale, rough)
+    # A part of k pieces is rounded k times, and a key a few times more. Both keys can be off.
+    gap = 2.5 * 2.0**-24 * (0.75 * len(summaries) + 4) * reach
     # Only where the reach nears sqrt(n) can a half be flat without being idle, which float32 cannot tell.
-    return Sieve(summaries, rough, trials, reach) if reach**2 < 0.99 * n else None
+    return Sieve(summaries, rough, trials, reach, gap) if reach**2 < 0.99 * n else None
 
 
 def sift(sieve: Sieve, batch: Batch, winners: np.ndarray, ranks: np.ndarray) -> None:
@@ -93,77 +97,91 @@ def _short_of(key: float, table: Any, parts: tuple[int, int], column: int) -> in
     return signs(multiply_add(square, -key, total * abs(total)))
 
 
+@runtime.helper
+def _beats(sieve: Sieve, batch: Batch, parts: tuple[int, int], rival: int, winner: int) -> bool:
+    """Of equals, the first column wins."""
+    ahead = _exact_key(sieve, batch, parts, rival) - _exact_key(sieve, batch, parts, winner)
+    return ahead > 0 or (ahead == 0 and sieve.trials[rival] < sieve.trials[winner])
+
+
+@runtime.helper
+def _select(
+    sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, split: int, start: int, width: int
+) -> None:
+    """Bring a split's winner up to date with one tile."""
+    train, test = halves(batch, split)
+    margin = sieve.gap * (2 * sieve.reach + sieve.gap)
+    if start:
+        top, winner = state[split, _TOP], int(state[split, _WINNER])
+    else:
+        tops = lanes.fill(-np.inf, table)
+        for column in range(0, min(width, _FAVOURITES), WIDTH):
+            totals, squares = half(table, train, column, add, _EMPTY)
+            tops = maximum(totals * abs(totals) / squares, tops)
+        top, winner = lanes.highest(tops), -1
+
+    groups = (2 << (width // WIDTH - 1)) - 1
+    if top > margin:  # A group whose best sums and best squares together fall short cannot win.
+        for group in range(0, width // WIDTH, WIDTH):
+            groups &= ~(_short_of(top - margin, limits, train, group) << group)
+    while groups:
+        column = first_bit(groups) * WIDTH
+        groups &= groups - 1
+        rivals = _short_of(top - margin, table, train, column) ^ (2**WIDTH - 1)
+        while rivals:
+            rival = column + first_bit(rivals)
+            rivals &= rivals - 1
+            key = _rough_key(table, train, rival)
+            if key >= top - margin and (
+                winner < 0 or key > top + margin or _beats(sieve, batch, train, start + rival, winner)
+            ):
+                top, winner = key, start + rival
+                state[split, _TOP], state[split, _WINNER] = top, winner
+                state[split, _HELD_OUT] = _rough_key(table, test, rival)
+
+
+@runtime.helper
+def _rank(sieve: Sieve, batch: Batch, table: Any, state: Any, split: int, start: int, width: int) -> None:
+    """Raise the rank of a split's winner by the trials of one tile that it beats."""
+    _, test = halves(batch, split)
+    held_out, winner = state[split, _HELD_OUT], int(state[split, _WINNER])
+    margin = sieve.gap * (2 * math.sqrt(abs(held_out)) + sieve.gap)
+    under, over = held_out - margin, held_out + margin
+    below = not_above = 0
+    for column in range(0, width, WIDTH):
+        below += count_bits(_short_of(under, table, test, column))
+        not_above += count_bits(_short_of(over, table, test, column))
+    state[split, _RANK] += below
+    if not_above - below == (np.uintp(winner - start) < np.uintp(width)):
+        return  # Only the winner itself is close.
+
+    held_out = _exact_key(sieve, batch, test, winner)
+    for column in range(0, width, WIDTH):
+        close = _short_of(under, table, test, column) ^ _short_of(over, table, test, column)
+        while close:
+            rival = start + column + first_bit(close)
+            close &= close - 1
+            key = _exact_key(sieve, batch, test, rival)
+            state[split, _RANK] += (key < held_out) + 0.5 * (key == held_out and rival != winner)
+
+
 @runtime.kernel()
 def _sift(sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, winners: Any, ranks: Any) -> None:
-    # The roots of two keys are off by less than this together: a sum of k numbers is rounded k + 1 times.
-    gap = 2.5 * 2.0**-24 * (0.75 * len(sieve.rough) + 4) * sieve.reach
-    lead = gap * (2 * sieve.reach + gap)
+    for split in range(len(state)):  # The padding will count as beaten.
+        state[split, _RANK] = 1 + len(sieve.trials) - sieve.rough.shape[2]
+
     for step in range(2 * n_tiles(table, sieve.rough)):
         start, width = visit(step, table, sieve.rough, batch, add, _EMPTY)
-        selecting = step < n_tiles(table, sieve.rough)
-        for part in range(len(table) if selecting else 0):
+        if step >= n_tiles(table, sieve.rough):
+            for split in range(len(state)):
+                _rank(sieve, batch, table, state, split, start, width)
+            continue
+        for part in range(len(table)):
             for group in range(width // WIDTH):
                 totals, squares = load(table, part, group * WIDTH, _EMPTY)
                 limits[part, 0, group], limits[part, 1, group] = lanes.highest(totals), lanes.lowest(squares)
-
-        for split in range(len(state) if selecting else 0):
-            train = batch.rows[split, 0], batch.rows[split, 1]
-            if step:
-                top, winner = state[split, _TOP], int(state[split, _WINNER])
-            else:
-                tops = lanes.fill(-np.inf, table)
-                for column in range(0, min(width, _FAVOURITES), WIDTH):
-                    totals, squares = half(table, train, column, add, _EMPTY)
-                    tops = maximum(totals * abs(totals) / squares, tops)
-                top, winner = lanes.highest(tops), -1
-            dismissed = 0
-            if top > lead:  # A group whose best sums and best squares together fall short cannot win.
-                for group in range(0, width >> 3, WIDTH):
-                    dismissed |= _short_of(top - lead, limits, train, group) << group
-            groups = ~dismissed & ((2 << (width >> 3) - 1) - 1)
-            while groups:
-                column = first_bit(groups) * WIDTH
-                groups &= groups - 1
-                rivals = _short_of(top - lead, table, train, column) ^ (2**WIDTH - 1)
-                while rivals:
-                    rival = column + first_bit(rivals)
-                    rivals &= rivals - 1
-                    key = _rough_key(table, train, rival)
-                    if key < top - lead:
-                        continue
-                    if winner >= 0 and key <= top + lead:
-                        margin = _exact_key(sieve, batch, train, start + rival) - _exact_key(
-                            sieve, batch, train, winner
-                        )
-                        if margin < 0 or (margin == 0 and sieve.trials[start + rival] > sieve.trials[winner]):
-                            continue
-                    top, winner = key, start + rival
-                    state[split, _TOP], state[split, _WINNER] = top, winner
-                    state[split, _HELD_OUT] = _rough_key(
-                        table, (batch.rows[split, 2], batch.rows[split, 3]), rival
-                    )
-                    state[split, _RANK] = 1 + len(sieve.trials) - sieve.rough.shape[2]
-
-        for split in range(0 if selecting else len(state)):
-            test = batch.rows[split, 2], batch.rows[split, 3]
-            held_out, winner = state[split, _HELD_OUT], int(state[split, _WINNER])
-            margin = gap * (2 * math.sqrt(abs(held_out)) + gap)
-            under, over = held_out - margin, held_out + margin
-            below = not_above = 0
-            for column in range(0, width, WIDTH):
-                below += count_bits(_short_of(under, table, test, column))
-                not_above += count_bits(_short_of(over, table, test, column))
-            state[split, _RANK] += below
-            if not_above - below == (np.uintp(winner - start) < np.uintp(width)):
-                continue
-            held_out = _exact_key(sieve, batch, test, winner)
-            for column in range(0, width, WIDTH):
-                close = _short_of(under, table, test, column) ^ _short_of(over, table, test, column)
-                while close:
-                    rival = start + column + first_bit(close)
-                    close &= close - 1
-                    key = _exact_key(sieve, batch, test, rival)
-                    state[split, _RANK] += (key < held_out) + 0.5 * (key == held_out and rival != winner)
+        for split in range(len(state)):
+            _select(sieve, batch, table, limits, state, split, start, width)
 
     for split in range(len(state)):
         winners[batch.positions[split]] = sieve.trials[int(state[split, _WINNER])]

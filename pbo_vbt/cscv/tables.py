@@ -1,5 +1,6 @@
 """The summary of every part of a batch, for one tile of trials. Any half is then two rows joined."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from pbo_vbt.cscv.splits import Batch
 
 
 def new_table(batch: Batch, summaries: np.ndarray, tile: int) -> np.ndarray:
-    """Room for parts x fields x trials."""
+    """Room for parts x fields x trials, in equal tiles of at most `tile` trials."""
     _, n_fields, n_trials = summaries.shape
-    return runtime.aligned((len(batch.starts) - 1, n_fields, min(n_trials, tile)), summaries.dtype)
+    width = runtime.whole_lanes(math.ceil(n_trials / math.ceil(n_trials / tile)))
+    return runtime.aligned((len(batch.starts) - 1, n_fields, width), summaries.dtype)
 
 
 @runtime.helper
@@ -36,6 +38,12 @@ def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty:
                     fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
                 store(table, part, column, fields)
     return start, width
+
+
+@runtime.helper
+def halves(batch: Batch, split: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The parts of a split's training half, and those of its test half."""
+    return (batch.rows[split, 0], batch.rows[split, 1]), (batch.rows[split, 2], batch.rows[split, 3])
 
 
 @runtime.helper

@@ -9,8 +9,9 @@ import pandas as pd
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.matrix.model import Matrix
 
-_ASSET_LEVELS = {"symbol", "ticker", "asset"}
-_WINDOW_LEVEL = "split_idx"
+_ASSETS = "symbol", "ticker", "asset", "pair", "coin", "instrument", "market", "stock", "contract"
+ASSET_LEVELS = {name + plural for name in _ASSETS for plural in ("", "s")}
+WINDOW_LEVEL = "split_idx"
 
 
 class Groups(NamedTuple):
@@ -32,12 +33,17 @@ def find_groups(matrix: Matrix, by: Any) -> Groups | None:
             labels, [_level(labels, level) for level in (by if isinstance(by, list | tuple) else [by])]
         )
     names = [str(name).lower() for name in labels.names]
-    windows = [level for level, name in enumerate(names) if name == _WINDOW_LEVEL]
-    assets = {level for level, name in enumerate(names) if name in _ASSET_LEVELS} | _priced_levels(matrix)
-    if labels.names[-1] is None and any(name is not None for name in labels.names):
-        assets.add(labels.nlevels - 1)
+    windows = [level for level, name in enumerate(names) if name == WINDOW_LEVEL]
+    assets = {level for level, name in enumerate(names) if name in ASSET_LEVELS}
+    prices = matrix.price_ids
+    assets |= _unnamed_levels(labels) if prices is None else _priced_levels(labels, prices)
+    both = sorted({*windows, *assets})
+    if prices is not None and _needs_a_level(labels, both, prices):
+        known = [labels.get_level_values(level) for level in both]
+        numbers = pd.Index(pd.factorize(prices)[0] + 1, name="prices")
+        return _group(pd.MultiIndex.from_arrays([*known, numbers]), list(range(len(known) + 1)))
     # Where nothing but the asset varies, the assets are the trials.
-    for levels in (sorted({*windows, *assets}), windows):
+    for levels in (both, windows):
         if levels and len((groups := _group(labels, levels)).keys) < len(labels):
             return groups if len(groups.keys) > 1 else None
     if windows:
@@ -72,10 +78,30 @@ def _level(labels: pd.Index, level: Hashable) -> int:
     raise OptionError(f"by={level!r} is not a level of the columns. Their levels are {list(labels.names)}.")
 
 
-def _priced_levels(matrix: Matrix) -> set[int]:
-    """The levels that change only where the prices do."""
-    if matrix.price_ids is None or not (matrix.price_ids != matrix.price_ids[0]).any():
+def _unnamed_levels(labels: pd.Index) -> set[int]:
+    """vectorbt puts its named parameters ahead of the columns of the prices; `concat` puts its keys first."""
+    if all(name is None for name in labels.names):
         return set()
-    _, firsts, ids = np.unique(matrix.price_ids, return_index=True, return_inverse=True)
-    codes = (_codes(matrix.labels, level) for level in range(matrix.labels.nlevels))
-    return {level for level, code in enumerate(codes) if (code == code[firsts][ids]).all() and np.ptp(code)}
+    unnamed = (level for level, name in enumerate(labels.names) if name is None)
+    return {i for i in unnamed if i == labels.nlevels - 1 or labels.levels[i].inferred_type == "string"}
+
+
+def _priced_levels(labels: pd.Index, prices: np.ndarray) -> set[int]:
+    """The levels that change only where the prices do."""
+    if (prices == prices[0]).all():
+        return set()
+    codes = (_codes(labels, level) for level in range(labels.nlevels))
+    return {level for level, code in enumerate(codes) if _follows(code, prices) and np.ptp(code)}
+
+
+def _needs_a_level(labels: pd.Index, levels: list[int], prices: np.ndarray) -> bool:
+    """Whether there are several trials to each set of prices, and these levels do not tell the sets apart."""
+    if not 1 < len(np.unique(prices)) <= len(prices) / 2:
+        return False
+    return not levels or not _follows(prices, _group(labels, levels).ids)
+
+
+def _follows(values: np.ndarray, ids: np.ndarray) -> bool:
+    """Whether equal ids have equal values."""
+    _, firsts, inverse = np.unique(ids, return_index=True, return_inverse=True)
+    return bool((values == values[firsts][inverse]).all())

@@ -18,7 +18,10 @@ def label_at(labels: pd.Index, position: int) -> Any:
 def describe(names: Sequence[Hashable], label: Any) -> str:
     """Such as "fast=10, slow=50"."""
     values = label if len(names) > 1 else (label,)
-    return ", ".join(str(v) if name is None else f"{name}={v}" for name, v in zip(names, values, strict=True))
+    pairs = list(zip(names, values, strict=True))
+    # Runs recorded together need not have the same parameters.
+    pairs = [(name, value) for name, value in pairs if pd.isna(value) is not True] or pairs
+    return ", ".join(str(value) if name is None else f"{name}={value}" for name, value in pairs)
 
 
 def name_trials(labels: pd.Index, positions: Any) -> str:

@@ -8,7 +8,19 @@ import pandas as pd
 
 from pbo_vbt.cscv.blocks import Blocks
 from pbo_vbt.cscv.metrics import is_flat
-from pbo_vbt.cscv.passes import PRINT, SQUARES, SURVEY, TOTAL, VALID, Edges, Reading, find_edges, summarize
+from pbo_vbt.cscv.passes import (
+    ACTIVE,
+    PRINT,
+    SQUARES,
+    STEADY,
+    SURVEY,
+    TOTAL,
+    VALID,
+    Edges,
+    Reading,
+    find_edges,
+    summarize,
+)
 from pbo_vbt.errors import DataError
 from pbo_vbt.matrix.labels import name_row, name_trials
 from pbo_vbt.matrix.levels import look_like_levels
@@ -18,6 +30,7 @@ from pbo_vbt.options import Options
 SAME = 1e-12  # Returns that agree this closely differ by rounding alone, as with another initial cash.
 _LARGEST = 1e60
 _SUSPECTS = 32
+_FIXED = 1 + 0.05**2  # Interest that was stored rounded deviates a little. No strategy stays within 5%.
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,8 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
         survey = summarize(SURVEY, matrix.read(positions), len(positions), blocks.bounds, Reading(gaps))
         sums, whole = blocks.totals(survey)
+        if options.screen:
+            live &= ~_constant(sums)
         holed = np.isnan(whole[SQUARES]) | (
             whole[VALID] - survey[-1, VALID] - survey[0, VALID] != len(usable) - len(usable) % options.S
         )
@@ -114,7 +129,6 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
 
     kept = live.nonzero()[0]
     if options.screen:
-        live &= ~is_flat(sums[TOTAL], sums[SQUARES], blocks.rows.size)
         scored = blocks.scored(survey)
         kept = _distinct(scored, sums, live.nonzero()[0])
         _refuse_levels(matrix, positions, live, scored, sums, blocks, options.embargo)
@@ -132,6 +146,17 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         reordered=matrix.reordered,
     )
     return Search(matrix, positions, live, kept, usable, blocks, survey, sums, whole, gaps, screening)
+
+
+def _constant(sums: np.ndarray) -> np.ndarray:
+    """Trials that are idle in the scored rows, or earn one fixed return in nearly all of them."""
+    steady = (sums[ACTIVE] > STEADY * sums[VALID]) & (
+        sums[SQUARES] * sums[ACTIVE] <= _FIXED * sums[TOTAL] ** 2
+    )
+    # Prices and equity can be as steady, and must be refused, not set aside.
+    small = np.abs(sums[TOTAL]) < 0.1 * sums[ACTIVE]
+    exact = is_flat(sums[TOTAL], sums[SQUARES], sums[ACTIVE])
+    return (steady & (small | exact)) | (sums[SQUARES] == 0)
 
 
 def _require_choice(n_distinct: int, n_given: int) -> None:
@@ -152,8 +177,8 @@ def _common_rows(labels: pd.Index, positions: np.ndarray, edges: Edges) -> tuple
         lengths = end - first
         short = 2 * lengths < span if 2 * lengths.min() < span else (first == start) | (end == stop)
         raise DataError(
-            f"The trials share only {max(stop - start, 0):,} of {span:,} rows, because of NaN at the start or "
-            f"end of {name_trials(labels, positions[live][short])}. Drop them, cut all trials to one "
+            f"The trials share only {max(stop - start, 0):,} of {span:,} rows, because of NaN at the start "
+            f"or end of {name_trials(labels, positions[live][short])}. Drop them, cut all trials to one "
             "window yourself, or fill the NaN with 0 if they held cash then."
         )
     return np.arange(max(start, first_active.min()), min(stop, end_active.max())), int(span - (stop - start))

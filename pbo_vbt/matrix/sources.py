@@ -10,6 +10,7 @@ import pandas as pd
 from pbo_vbt.errors import DataError, NotASearchError
 from pbo_vbt.matrix.calendar import in_time_order, refuse_dated_columns
 from pbo_vbt.matrix.labels import name_row, name_trials
+from pbo_vbt.matrix.levels import looks_like_money
 from pbo_vbt.matrix.model import Matrix, MatrixSource, Reader, in_parts
 from pbo_vbt.matrix.portfolio import (
     benchmark_ids,
@@ -69,11 +70,13 @@ def from_portfolio(portfolio: Any, screen: bool = True, **grouping: Any) -> Matr
 def from_accessor(accessor: Any, screen: bool = True) -> Matrix:
     """From `frame.vbt` or `frame.vbt.returns`, with the frequency, year and benchmark that it was given."""
     benchmark = getattr(accessor, "benchmark_rets", None)
-    if benchmark is None:
-        matrix = from_frame(accessor.obj)
-    else:  # A Portfolio makes its accessor so, and the two must give the same answer.
-        matrix = _from_accounts(accessor.obj, screen)
-        matrix = replace(matrix, price_ids=benchmark_ids(benchmark), benchmark=lambda: benchmark)
+    ids = None if benchmark is None else benchmark_ids(benchmark)
+    # A Portfolio makes its accessor with a benchmark, and the two must give the same answer.
+    accounts = ids is not None and not looks_like_money(accessor.to_2d_array()[:, :: 1 + len(ids) // 32])
+    matrix = _from_accounts(accessor.obj, screen) if accounts else from_frame(accessor.obj)
+    if ids is not None:
+        # One benchmark for all does not show that there is one asset.
+        matrix = replace(matrix, price_ids=ids if ids.any() else None, benchmark=lambda: benchmark)
     return replace(matrix, freq=stated_freq(accessor.wrapper), year=getattr(accessor, "year_freq", None))
 
 
@@ -88,10 +91,12 @@ def _from_accounts(returns: pd.DataFrame | pd.Series, screen: bool) -> Matrix:
 
 
 def _array_as_frame(source: Any) -> pd.DataFrame:
-    try:
-        values = np.ma.filled(source * 1.0, np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
-    except ValueError as error:
-        raise DataError(f"The returns do not form a table of rows x trials: {error}") from error
+    if isinstance(source, list | tuple):
+        raise DataError(
+            f"Got a {type(source).__name__}, whose items could be rows or trials. Put one trial in each column, "
+            "with pd.concat(series, axis=1) or np.column_stack(arrays), or gather them with Trials.add()."
+        )
+    values = np.ma.filled(source * 1.0, np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
     if values.ndim not in (1, 2):
         given = f"an array of shape {values.shape}" if values.ndim else f"a {type(source).__name__}"
         raise DataError(

@@ -1,7 +1,7 @@
 """PBO rows in `pf.stats()` and `pf.returns_stats()`.
 
-The rows join the default list of metrics rather than `Portfolio.metrics`, which every Portfolio copies when it
-is made and saves with itself. So they reach older Portfolios too, and a saved one needs no plugin.
+The rows join the default list of metrics, not `Portfolio.metrics`, which every Portfolio copies when it is
+made and saves with itself. So they reach older Portfolios too, and a saved one needs no plugin.
 """
 
 import math

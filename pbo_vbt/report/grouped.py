@@ -13,9 +13,6 @@ from pbo_vbt.matrix.labels import describe
 from pbo_vbt.report import table
 from pbo_vbt.report.result import PBOResult
 
-_HEADLINES = ["PBO", "P-Value", "Verdict", "Probability of Loss", "Deflated Sharpe Ratio", "Trials"]
-_SCALE = "Each group is its own search. Lower PBO is better. Luck scores about 0.5, not 0."
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupedResult(Mapping[Any, PBOResult]):
@@ -121,12 +118,30 @@ class GroupedResult(Mapping[Any, PBOResult]):
         return pd.Series(values, self._keys.copy(), name=figure)
 
     def _overview(self) -> pd.DataFrame:
-        rows = [dict(self[group].table()) if group in self else {} for group in self._groups]
-        return pd.DataFrame(rows, self._keys, _HEADLINES).fillna("n/a")
+        rows = [_headlines(self[group]) if group in self else {} for group in self._groups]
+        return pd.DataFrame(rows, self._keys).fillna("n/a")
 
     def _notes(self) -> list[str]:
         failures = map(self._failure, self.errors)
-        return [f"Highest PBO: {self.name(self.worst)}. {self[self.worst].verdict}", *failures, _SCALE]
+        return [
+            f"Highest PBO: {self.name(self.worst)}. {self[self.worst].verdict}",
+            *failures,
+            f"Each group is its own search; by=False pools them. {table.SCALE}",
+        ]
 
     def _failure(self, group: Any) -> str:
         return f"{self.name(group)} could not be scored. {self._groups[group]}"
+
+
+def _headlines(result: PBOResult) -> dict[str, str]:
+    screening = result.screening
+    figures = {
+        "PBO": result.pbo,
+        "P-Value": result.p_value,
+        "Verdict": result.verdict.code,
+        "Prob. of Loss": result.prob_loss,
+        "DSR": result.dsr,
+        "Trials": result.n_trials,
+        "Set Aside": screening.constant + screening.duplicates + screening.unscorable,
+    }
+    return {title: table.formatted(value) for title, value in figures.items()}

@@ -90,7 +90,7 @@ class PBOResult:
 
     @property
     def scores(self) -> Scores:
-        """For each split, the winner's score on each side and whether it lost out of sample."""
+        """For each split, the winner's score on each side and whether it lost or earned out of sample."""
         return Scores(*map(_read_only, self._outcome.scores))
 
     @property
@@ -258,7 +258,10 @@ class PBOResult:
         # Compounding costs about half the squares.
         gains = totals - counts * self.options.risk_free - self.compounds * squares / 2
         earns = self.break_even is None or self.oos_score > self.break_even
-        return judge(self.pbo, self.null, self.prob_loss, earns, all_earn=bool((gains > 0).all()))
+        bust = self.compounds and bool((self._best <= -1).any())
+        return judge(
+            self.pbo, self.null, 1 - self.scores.earned.mean(), earns, float((gains > 0).mean()), bust
+        )
 
     def with_null(self) -> "PBOResult":
         """This result, compared with luck. Only a custom metric needs this: 50,000 more calls a trial."""
@@ -350,7 +353,8 @@ class PBOResult:
 
     @property
     def _scale(self) -> str:
-        return f"Lower PBO is better. Luck scores about {self.luck:.1f}, not 0."
+        here = f" On this grid it scores {self.luck:.2f}." if abs(self.luck - 0.5) > 0.05 else ""
+        return table.SCALE + here
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

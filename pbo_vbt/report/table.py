@@ -11,6 +11,7 @@ import numpy as np
 if TYPE_CHECKING:
     from pbo_vbt.report.result import PBOResult
 
+SCALE = "Lower PBO is better. Luck scores about 0.5, not 0."
 _LINE = 88
 
 
@@ -70,7 +71,7 @@ def formatted(value: Any) -> str:
         return "n/a"
     if 0 < abs(value) < 0.001 or abs(value) >= 1e9:
         return f"{value:.2g}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 3}f}"
 
 
 def as_text(pairs: Iterable[tuple[str, str]], *paragraphs: str) -> str:

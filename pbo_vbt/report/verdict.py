@@ -6,21 +6,22 @@ import numpy as np
 
 LEVEL = 0.05
 RELIABLE = 0.1
-"""The most PBO, and the most probability of loss, of a selection that holds up."""
+"""In a selection that holds up, the winner is overfit, or gains nothing, in at most this share of splits."""
 
 SENTENCES = {
     "holds_up": "The selection holds up on this history: the winner beats the median trial out of sample "
-    "in {beats} of splits, more than luck would, and loses money in {loss}.",
+    "in {beats} of splits, more than luck would, and earns in {gain}.",
     "unreliable": "Better than luck, but not reliable: out of sample the winner falls to the bottom half "
-    "in {pbo} of splits and loses money in {loss}.",
-    "persistent_loser": "The ranking persists, but the winner does not earn: out of sample it loses money "
-    "in {loss} of splits{average}.",
-    "all_earn": "The choice is no better than luck, but every trial earned on this history, so the gain "
-    "comes from what they share, which may be the market, and not from the parameters.",
+    "in {pbo} of splits and earns in {gain}.",
+    "persistent_loser": "The ranking persists, but the winner does not earn: out of sample it gains nothing "
+    "or loses in {loss} of splits{average}.",
+    "all_earn": "The choice is no better than luck, but {earners} of the trials earned on this history, "
+    "so the gain comes from what they share, which may be the market, and not from the parameters.",
     "luck": "No better than luck: the winner falls to the bottom half out of sample in {pbo} of splits, "
     "and luck alone gives {low} to {high} on this grid.",
     "worse_than_luck": "Worse than luck: the winner falls to the bottom half out of sample in {pbo} of "
     "splits, so leading in one part of this history meant trailing in the rest.",
+    "ruined": "The winner went bust: it lost everything in one bar of this history, whatever its score says.",
     "inconclusive": "Too few splits or distinct trials to tell: the winner never falls to the bottom half, "
     "but luck alone does as well {p} of the time.",
     "untested": "Not compared with luck yet: call with_null(), which scores a custom metric many more times.",
@@ -42,24 +43,42 @@ def tail_share(as_extreme: np.ndarray) -> float:
     return (1 + np.count_nonzero(as_extreme)) / (1 + len(as_extreme))
 
 
-def judge(pbo: float, null: np.ndarray | None, prob_loss: float, earns: bool, all_earn: bool) -> Verdict:
-    """`earns`: the winners average above break-even out of sample. `all_earn`: every trial made money."""
+def judge(
+    pbo: float, null: np.ndarray | None, no_gain: float, earns: bool, earners: float, bust: bool = False
+) -> Verdict:
+    """Judge a search.
+
+    `no_gain` is the share of splits in which the winner lost or broke even: a trial that hardly trades
+    leads a losing field without ever losing. `earns` says that the winners average above break-even, and
+    `earners` is the share of trials that gained over the whole history. `bust`: the best trial lost 100%.
+    """
+    if bust:
+        return Verdict("ruined", SENTENCES["ruined"])
     if null is None:
         return Verdict("untested", SENTENCES["untested"])
     p_value = tail_share(null <= pbo)
     if p_value <= LEVEL:
-        if prob_loss >= 0.5 or not earns:
+        if no_gain >= 0.5 or not earns:
             code = "persistent_loser"
         else:
-            code = "holds_up" if max(pbo, prob_loss) <= RELIABLE else "unreliable"
+            code = "holds_up" if max(pbo, no_gain) <= RELIABLE else "unreliable"
     elif tail_share(null >= pbo) <= LEVEL:
         code = "worse_than_luck"
     elif pbo == 0:
         code = "inconclusive"
     else:
-        code = "all_earn" if all_earn and prob_loss <= RELIABLE else "luck"
+        code = "all_earn" if earners >= 1 - LEVEL and no_gain <= RELIABLE else "luck"
     low, high = np.quantile(null, [LEVEL, 1 - LEVEL])
-    shares = {"pbo": pbo, "beats": 1 - pbo, "loss": prob_loss, "low": low, "high": high, "p": p_value}
+    shares = {
+        "pbo": pbo,
+        "beats": 1 - pbo,
+        "loss": no_gain,
+        "gain": 1 - no_gain,
+        "low": low,
+        "high": high,
+        "p": p_value,
+        "earners": earners,
+    }
     figures = {name: _percent(share) for name, share in shares.items()}
     average = "" if earns else " and averages break-even or less"
     return Verdict(code, SENTENCES[code].format(average=average, **figures))

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pbo_vbt.matrix.groups import ASSET_LEVELS, WINDOW_LEVEL
 from pbo_vbt.trials.batch import UNNAMED
 from pbo_vbt.trials.codec import decode
 
-ASSET_LEVELS = {"symbol", "ticker", "asset", "split_idx"}
 Levels = dict[tuple[Hashable, int], np.ndarray]
 """Object arrays by name and occurrence, as vectorbt repeats level names. None marks a missing label."""
 
@@ -45,7 +45,7 @@ def identify(rows: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None]:
             levels, prices = _separate_assets(levels, prices)
         if not levels or _codes([*levels.values(), runs]).max() > _codes(list(levels.values())).max():
             levels = _prepend(levels, "run", runs.astype(object))
-    return _as_index(levels), prices if prices.max() > 0 else None
+    return _as_index(levels), prices if prices.max() > 0 or prices.min() == 0 else None
 
 
 def _levels(rows: pd.DataFrame) -> Levels:
@@ -74,7 +74,7 @@ def _levels(rows: pd.DataFrame) -> Levels:
 def _share_asset_labels(levels: Levels, prices: np.ndarray) -> None:
     """A trial that names no asset joins the trials on the same prices that do."""
     for (name, _), values in levels.items():
-        if name is None or str(name).lower() in ASSET_LEVELS:
+        if name is None or str(name).lower() in {*ASSET_LEVELS, WINDOW_LEVEL}:
             missing = pd.isna(values)
             for number in np.unique(prices[missing & (prices >= 0)]):
                 if len(names := pd.unique(values[~missing & (prices == number)])) == 1:
@@ -93,6 +93,10 @@ def _separate_assets(levels: Levels, prices: np.ndarray) -> tuple[Levels, np.nda
     ]
     telling = [values for values in telling if _codes([values[known]]).any()]
     if telling and _codes([values[known] for values in telling]).max() + 1 == count:
+        # Under such a name, the level would not pass for assets once the matrix leaves the store.
+        vague = [key for key in [("close", 1), (UNNAMED, 1)] if levels.get(key) is telling[0]]
+        if vague and ("asset", 1) not in levels:
+            levels = {("asset", 1) if key in vague else key: values for key, values in levels.items()}
         return levels, _codes(telling)
     names = _objects([*(f"prices {number + 1}" for number in range(count)), "unknown"])
     return _prepend(levels, "asset", names[prices]), np.where(known, prices, count)

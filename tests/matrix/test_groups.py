@@ -19,7 +19,7 @@ def grid(names=("window", "symbol")):
     return frame
 
 
-@pytest.mark.parametrize("name", ["symbol", "Ticker", "ASSET", "split_idx", None])
+@pytest.mark.parametrize("name", ["symbol", "Tickers", "pair", "ASSET", "split_idx", None])
 def test_each_asset_or_window_is_its_own_search(name):
     frame = grid(["window", name])
     result = frame.pbo()
@@ -30,14 +30,19 @@ def test_each_asset_or_window_is_its_own_search(name):
     assert frame.pbo(by=False).pbo < 0.01 < result.pbo.min()
 
 
-@pytest.mark.parametrize("by", ["coin", ["coin"], 1, -1])
+@pytest.mark.parametrize("by", ["book", ["book"], 1, -1])
 def test_by_names_levels(by):
-    np.testing.assert_array_equal(grid(["window", "coin"]).pbo(by=by).pbo, grid().pbo().pbo)
+    np.testing.assert_array_equal(grid(["window", "book"]).pbo(by=by).pbo, grid().pbo().pbo)
 
 
 @pytest.mark.parametrize("names", [("fast", "slow"), (None, None)])
 def test_parameters_are_not_groups(names):
     assert isinstance(grid(names).pbo(), PBOResult)
+
+
+def test_unnamed_keys_of_a_concat_are_assets():
+    frame = pd.concat({symbol: grid().xs(symbol, axis=1, level=1) for symbol in SYMBOLS}, axis=1)
+    np.testing.assert_array_equal(frame.pbo().pbo, grid().pbo().pbo)
 
 
 def test_where_only_assets_vary_they_are_the_trials():

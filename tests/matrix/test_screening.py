@@ -34,6 +34,7 @@ def assert_same(result, expected):
         np.r_[np.full(400, np.nan), np.zeros(80)],
         np.r_[np.zeros(200), np.nan, np.zeros(279)],
         0.001 + noise(0, 480, 1)[:, 0] * 1e-14,
+        pd.Series(100 * 1.0001 ** np.arange(481)).round(4).pct_change()[1:],
     ],
     ids=[
         "idle",
@@ -43,6 +44,7 @@ def assert_same(result, expected):
         "late idle",
         "idle with a hole",
         "rounding",
+        "rounded interest",
     ],
 )
 def test_constant_trials_are_set_aside(constant):
@@ -141,7 +143,7 @@ REFUSALS = {
     "few rows": (CLEAN[:31], "under 2 rows in each of S=16"),
     "no rows": (CLEAN[:0], "no rows"),
     "cube": (np.zeros((3, 4, 5)), r"shape \(3, 4, 5\)"),
-    "ragged": ([[1, 2], [3]], "do not form a table"),
+    "list of trials": ([CLEAN[0], CLEAN[1]], "could be rows or trials"),
     "path": ("returns.csv", "Got a str"),
 }
 
@@ -183,6 +185,7 @@ def test_compounding_metrics_refuse_percentages_and_money(metric, scale):
         ({"risk_free": np.nan}, "risk_free must be"),
         ({"risk_free": 0.04}, "Divide an annual rate"),
         ({"screen": "no"}, "screen must be"),
+        ({"s": 8}, "Unknown option 's'"),
         ({"seed": None}, "seed must be"),
         ({"n_trials": 5}, "under the 21 distinct"),
         ({"by": "symbol"}, "not a level"),

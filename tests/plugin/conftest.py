@@ -13,9 +13,9 @@ def crossovers(close, **kwargs):
 
 @pytest.fixture(scope="session")
 def prices():
-    coins = pd.Index(["ETH", "BTC", "ADA"], name="coin")
+    books = pd.Index(["ETH", "BTC", "ADA"], name="book")
     return pd.DataFrame(
-        100 * np.cumprod(1 + noise(0, 400, 3), axis=0), pd.date_range("2020", periods=400), coins
+        100 * np.cumprod(1 + noise(0, 400, 3), axis=0), pd.date_range("2020", periods=400), books
     )
 
 

@@ -89,6 +89,28 @@ def test_a_portfolio_groups_by_the_level_that_prices_vary_with(assets, pf):
         np.testing.assert_array_equal(assets.pbo(metric=metric)["ETH"].logits, pf.pbo(metric=metric).logits)
 
 
+def test_prices_that_no_level_tells_apart_are_still_groups(assets):
+    bare = vbt.Portfolio.from_orders(assets.close.to_numpy(), assets.asset_flow().to_numpy(), fees=0.001)
+    result = bare.pbo()
+    assert [result.name(group) for group in result] == ["prices=1", "prices=2", "prices=3"]
+    np.testing.assert_array_equal(result.pbo, assets.pbo().pbo)
+
+
+def test_an_unnamed_level_on_one_asset_is_a_parameter(pf):
+    labels = pd.MultiIndex.from_product([[0.1, 0.2], list("abcde")], names=["stop", None])
+    orders = pf.asset_flow().set_axis(labels, axis=1)
+    assert vbt.Portfolio.from_orders(pf.close.iloc[:, 0].rename(None), orders).pbo().n_trials == 10
+
+
+def test_a_shared_benchmark_neither_pools_assets_nor_ruins_percentages(assets):
+    returns, market = (
+        assets.returns().rename_axis(columns={"book": None}),
+        assets.benchmark_returns().iloc[:, 0],
+    )
+    accessor = (returns * 100).vbt.returns(benchmark_rets=market.to_numpy()[:, None] * 100)
+    np.testing.assert_array_equal(accessor.pbo().pbo, assets.pbo().pbo)
+
+
 def test_with_cash_sharing_the_groups_are_the_trials(simulate, prices):
     shared = simulate(prices, group_by=["fast_window", "slow_window"], cash_sharing=True, size=0.2)
     result = shared.pbo()

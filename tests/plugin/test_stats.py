@@ -28,12 +28,12 @@ def test_several_assets_show_the_columns_group_or_the_worst(assets, method):
     result, stats = assets.pbo(), getattr(assets, method)
     assert list(stats()[[*ROWS, "PBO Group"]]) == [
         *figures(result[result.worst]),
-        f"coin={result.worst} (worst of 3)",
+        f"book={result.worst} (worst of 3)",
     ]
-    for column, coin in [((3, 5, "BTC"), "BTC"), (2, "ADA")]:
-        assert list(stats(column=column)[[*ROWS, "PBO Group"]]) == [*figures(result[coin]), f"coin={coin}"]
+    for column, book in [((3, 5, "BTC"), "BTC"), (2, "ADA")]:
+        assert list(stats(column=column)[[*ROWS, "PBO Group"]]) == [*figures(result[book]), f"book={book}"]
     table = stats(agg_func=None)
-    np.testing.assert_array_equal(table["PBO"], result.pbo[table.index.get_level_values("coin")])
+    np.testing.assert_array_equal(table["PBO"], result.pbo[table.index.get_level_values("book")])
 
 
 def test_rows_are_absent_where_pbo_does_not_apply(pf):

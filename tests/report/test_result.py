@@ -193,6 +193,16 @@ class TestVerdict:
         assert regimes.planted().pbo().verdict.code == "holds_up"
         assert (regimes.null() - np.linspace(0.002, 0.01, 200)).pbo().verdict.code == "persistent_loser"
 
+    def test_a_trial_that_hardly_trades_does_not_hold_up_among_losers(self):
+        result = pbo(np.c_[naive.noise(4, 480, 21) - 0.002, 0.001 * (np.arange(480) == 200)])
+        assert max(result.pbo, result.prob_loss) < 0.05
+        assert result.verdict.code == "persistent_loser"
+
+    def test_a_winner_that_went_bust_does_not_hold_up(self):
+        returns = naive.noise(0, 2000, 20) + 0.004 * (np.arange(20) == 0)
+        returns[-10:, 0] = np.r_[-1, np.zeros(9)]
+        assert (pbo(returns).best, pbo(returns).verdict.code) == (0, "ruined")
+
     def test_a_reversal_is_worse_than_luck(self):
         noise = regimes.null()
         assert (noise - noise.mean()).pbo().verdict.code == "worse_than_luck"

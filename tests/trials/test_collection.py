@@ -140,7 +140,7 @@ def test_a_result_keeps_to_its_own_trials_while_the_study_grows(trials):
 
 
 def test_a_portfolio_is_audited_as_it_would_be_alone(trials):
-    close = pd.concat({"up": prices(0) * np.geomspace(1, 9, 160), "flat": prices(1)}, axis=1, names=["coin"])
+    close = pd.concat({"up": prices(0) * np.geomspace(1, 9, 160), "flat": prices(1)}, axis=1, names=["book"])
     pf = crossover(close, [2, 3, 4, 5, 200], [9, 12, 15, 18, 300], freq="4h")
     shorts = vbt.Portfolio.from_signals(
         close["up"], pd.DataFrame(np.eye(160, dtype=bool)[:, ::30], close.index), direction="shortonly"
@@ -175,9 +175,9 @@ def test_a_trial_that_names_no_asset_joins_the_one_with_its_prices(trials):
 
 def test_bare_returns_join_the_portfolios_with_their_label(trials):
     for coin, seed in [("A", 0), ("B", 1)]:
-        trials.add(simulate(prices(seed), 0), coin=coin)
-        trials.add(simulate(prices(seed), 1), coin=coin)
-        trials.add(simulate(prices(seed), 2).returns(), coin=coin)
+        trials.add(simulate(prices(seed), 0), book=coin)
+        trials.add(simulate(prices(seed), 1), book=coin)
+        trials.add(simulate(prices(seed), 2).returns(), book=coin)
     assert {coin: result.n_trials for coin, result in trials.pbo(8).items()} == {"A": 3, "B": 3}
 
 

@@ -221,3 +221,14 @@ def test_a_forked_worker_records_into_the_same_store(tmp_path):
         worker.start()
         worker.join(60)
     assert (worker.exitcode, len(trials)) == (0, 2)
+
+
+def test_the_matrix_of_a_loop_over_assets_is_grouped_as_the_trials_are():
+    with record() as trials:
+        for seed, name in enumerate("AB"):
+            close = prices(seed).rename(name)
+            for window in (5, 10, 20):
+                above = close > close.rolling(window).mean()
+                vbt.Portfolio.from_signals(close, above, ~above)
+    assert list(trials.pbo(8)) == ["A", "B"]
+    pd.testing.assert_series_equal(trials.returns().pbo(8).pbo, trials.pbo(8).pbo)

@@ -45,7 +45,7 @@ def equity(result: PBOResult) -> Picture:
     values = np.append(field[rows], best[turns])
     alive = values[values > 0]
     if result.compounds and alive.size and alive.max() / LOG_SCALE_RATIO > alive.min():
-        yaxis = {"title_text": "Value of 1 invested (log scale)", "type": "log"}
+        yaxis = {"title_text": "Value of 1 invested (log scale)", "type": "log", "minorloglabels": "complete"}
     counted = (
         f"All {n} trials"
         if len(sample) == n

@@ -119,7 +119,7 @@ def _heat_map(parameters: list[Parameter], shares: np.ndarray, best: int) -> Pic
     cells = {
         "type": "heatmap",
         "name": "Splits won",
-        "z": totals,
+        "z": np.where(np.isnan(totals), None, totals).tolist(),  # A widget cannot send NaN.
         "zmin": 0,
         "zmax": np.nanmax(totals),
         "xgap": 1,
