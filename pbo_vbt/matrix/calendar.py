@@ -88,11 +88,11 @@ def _vectorbt_defaults() -> tuple[pd.Timedelta | None, pd.Timedelta | None]:
     if "vectorbt" not in sys.modules:  # Then nobody has changed them, and loading it takes seconds.
         return None, pd.Timedelta(days=365)
     settings = sys.modules["vectorbt"].settings
-    return _length(settings["array_wrapper"]["freq"]), _length(settings["returns"]["year_freq"])
+    return duration(settings["array_wrapper"]["freq"]), duration(settings["returns"]["year_freq"])
 
 
 @cache
-def _length(freq: Hashable) -> pd.Timedelta | None:
+def duration(freq: Hashable) -> pd.Timedelta | None:
     from vectorbt.utils.datetime_ import freq_to_timedelta
 
     return None if freq is None else freq_to_timedelta(freq)

@@ -122,7 +122,7 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         faulty = (whole[SQUARES] > _LARGEST) | (live & holed)
         if not faulty.any():
             break
-        blank = _blank_rows(matrix, positions[live], usable) if options.screen else []
+        blank = _blank_rows(matrix, positions[live], usable) if options.screen else usable[:0]
         if not len(blank) and (gaps or not options.screen):
             raise _non_finite(matrix, positions[faulty], usable, options.screen)
         usable, gaps = np.setdiff1d(usable, blank, assume_unique=True), True
@@ -150,13 +150,12 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
 
 def _constant(sums: np.ndarray) -> np.ndarray:
     """Trials that are idle in the scored rows, or earn one fixed return in nearly all of them."""
-    steady = (sums[ACTIVE] > STEADY * sums[VALID]) & (
-        sums[SQUARES] * sums[ACTIVE] <= _FIXED * sums[TOTAL] ** 2
-    )
-    # Prices and equity can be as steady, and must be refused, not set aside.
-    small = np.abs(sums[TOTAL]) < 0.1 * sums[ACTIVE]
-    exact = is_flat(sums[TOTAL], sums[SQUARES], sums[ACTIVE])
-    return (steady & (small | exact)) | (sums[SQUARES] == 0)
+    total, squares, active = sums[TOTAL], sums[SQUARES], sums[ACTIVE]
+    with np.errstate(all="ignore"):  # Huge values are refused next.
+        # Prices can be as steady as rounded interest, and are to be refused, not set aside.
+        interest = (squares * active <= _FIXED * total * total) & (np.abs(total) < 0.1 * active)
+        fixed = interest | is_flat(total, squares, active)
+    return (fixed & (active > STEADY * sums[VALID])) | (squares == 0)
 
 
 def _require_choice(n_distinct: int, n_given: int) -> None:

@@ -93,8 +93,8 @@ def _from_accounts(returns: pd.DataFrame | pd.Series, screen: bool) -> Matrix:
 def _array_as_frame(source: Any) -> pd.DataFrame:
     if isinstance(source, list | tuple):
         raise DataError(
-            f"Got a {type(source).__name__}, whose items could be rows or trials. Put one trial in each column, "
-            "with pd.concat(series, axis=1) or np.column_stack(arrays), or gather them with Trials.add()."
+            f"Got a {type(source).__name__}, whose items could be rows or trials. Put one trial in each "
+            "column, with pd.concat(series, axis=1) or np.column_stack(arrays), or use Trials.add()."
         )
     values = np.ma.filled(source * 1.0, np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
     if values.ndim not in (1, 2):

@@ -107,7 +107,8 @@ def test_a_shared_benchmark_neither_pools_assets_nor_ruins_percentages(assets):
         assets.returns().rename_axis(columns={"book": None}),
         assets.benchmark_returns().iloc[:, 0],
     )
-    accessor = (returns * 100).vbt.returns(benchmark_rets=market.to_numpy()[:, None] * 100)
+    # A power of two scales without rounding, which would break ties.
+    accessor = (returns * 128).vbt.returns(benchmark_rets=market.to_numpy()[:, None] * 128)
     np.testing.assert_array_equal(accessor.pbo().pbo, assets.pbo().pbo)
 
 

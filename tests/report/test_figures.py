@@ -129,7 +129,7 @@ def test_two_parameters_give_a_sorted_heat_map_with_the_best_marked(result):
 
 def test_pairs_that_were_not_tried_stay_blank(returns):
     cells, _ = picture("wins", pbo(returns.drop(columns=[(2, 10)]), S=4)).traces
-    assert np.argwhere(np.isnan(cells["z"])).tolist() == [[0, 0]]
+    assert np.argwhere(np.equal(cells["z"], None)).tolist() == [[0, 0]]
 
 
 def test_constant_levels_are_ignored_and_repeated_labels_add_up():
@@ -144,7 +144,7 @@ def test_of_many_parameters_the_two_that_decide_are_shown():
     returns.loc[:, (slice(None), 1, 2)] += 0.03
     drawn = picture("wins", pbo(returns, S=8))
     assert (drawn.yaxis["title_text"], drawn.xaxis["title_text"]) == ("a", "b")
-    assert drawn.traces[0]["z"][1, 2] == pytest.approx(1)
+    assert drawn.traces[0]["z"][1][2] == pytest.approx(1)
     assert "summed over idle" in drawn.key[0][1]
 
 

@@ -17,7 +17,7 @@ MOST_DOTS = 2000
 
 def degradation(result: PBOResult) -> Picture:
     """The winner's score out of sample against its score in sample, for a sample of the splits."""
-    inside, outside, lost = result.scores
+    inside, outside, lost, _ = result.scores
     finite = np.flatnonzero(np.isfinite(inside) & np.isfinite(outside))
     # At random, since the order of the splits has patterns that a stride would pick up.
     shown = np.random.default_rng(result.options.seed).choice(finite, min(len(finite), MOST_DOTS), False)

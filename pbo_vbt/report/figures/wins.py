@@ -119,7 +119,7 @@ def _heat_map(parameters: list[Parameter], shares: np.ndarray, best: int) -> Pic
     cells = {
         "type": "heatmap",
         "name": "Splits won",
-        "z": np.where(np.isnan(totals), None, totals).tolist(),  # A widget cannot send NaN.
+        "z": [[None if math.isnan(z) else z for z in row] for row in totals.tolist()],  # Widgets refuse NaN.
         "zmin": 0,
         "zmax": np.nanmax(totals),
         "xgap": 1,
