@@ -1,10 +1,8 @@
 """From one simulation, or one frame of returns, to the rows of a store."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +11,13 @@ from xxhash import xxh3_64_hexdigest as short_digest
 from xxhash import xxh3_128_hexdigest as digest
 
 from pbo_vbt.errors import DataError
+from pbo_vbt.matrix.calendar import duration
 from pbo_vbt.matrix.portfolio import end_at_ruin, is_portfolio, price_ids, stated_freq
 from pbo_vbt.trials.codec import encode
 
 UNNAMED = ""
 """Name of a level that has none. None is kept for the unnamed last level, where vectorbt puts assets."""
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3}
 
 
 class Row(NamedTuple):
@@ -53,7 +52,8 @@ class Batch:
     returns: np.ndarray
     """Trials x bars."""
     prices: Sequence[str]
-    ruined: Sequence[bool]
+    ruined: Mapping[int, str]
+    """For each account that went bust, the digest of its returns before they were cut off."""
     freq: int = 0
     year: int = 0
 
@@ -72,15 +72,17 @@ class Batch:
             raise DataError(f"The returns already have a level named {clash[0]!r}. Use another name.")
         levels = encode([*labels, *self.levels])
         scalars = encode(part for name in sorted(arguments) for part in (name, arguments[name]))
-        repeats: Counter[str] = Counter()
+        repeats: dict[str, int] = {}
         for i, returns in enumerate(self.returns):
             own = encode(self.labels[i])
             label = encode([*labels.values(), *self.labels[i]]) if labels else own
             values = digest(returns)
             origin = digest(f"{own} {self.axis} {values}".encode())
             # One grid may hold a column twice. Only a later run that repeats it is a rerun.
-            repeats[origin] += 1
+            repeats[origin] = repeats.get(origin, 0) + 1
             key = digest(f"{levels} {label} {scalars} {self.prices[i]} {origin} {repeats[origin]}".encode())
+            if ruined := i in self.ruined:  # So that `add(pf.returns())` finds its captured copy.
+                origin = digest(f"{own} {self.axis} {self.ruined[i]}".encode())
             yield Row(
                 levels=levels,
                 label=label,
@@ -93,7 +95,7 @@ class Batch:
                 prices=self.prices[i],
                 freq=self.freq,
                 year=self.year,
-                ruined=self.ruined[i],
+                ruined=ruined,
                 digest=values,
                 origin=origin,
                 key=key,
@@ -110,23 +112,20 @@ def to_batch(source: Any) -> Batch:
     levels, labels = _labels(table)
     head = table.index, _axis_id(table.index), levels, labels
     if portfolio is None:
-        return Batch(*head, values.T, [""] * count, [False] * count)
-    values, ruined = end_at_ruin(values)
+        return Batch(*head, values.T, [""] * count, {})
+    ended, ruined = end_at_ruin(values)
     return Batch(
         *head,
-        values.T,
+        ended.T,
         _price_digests(portfolio, count),
-        ruined.tolist(),
+        {i: digest(values[:, i].data) for i, bust in enumerate(ruined.tolist()) if bust},
         freq=_nanoseconds(stated_freq(portfolio.wrapper)),
-        year=_nanoseconds(sys.modules["vectorbt"].settings["returns"]["year_freq"]),
+        year=_nanoseconds(duration(sys.modules["vectorbt"].settings["returns"]["year_freq"])),
     )
 
 
-@cache
-def _nanoseconds(length: Any) -> int:
-    from vectorbt.utils.datetime_ import freq_to_timedelta
-
-    return 0 if length is None else freq_to_timedelta(length).value
+def _nanoseconds(length: pd.Timedelta | None) -> int:
+    return 0 if length is None else length.value
 
 
 def _as_pandas(source: Any) -> pd.Series | pd.DataFrame:
@@ -160,7 +159,7 @@ def _labels(table: pd.Series | pd.DataFrame) -> tuple[list[Any], list[tuple[Any,
 def _axis_id(index: pd.Index) -> str:
     """Equal for the same bars, whatever the name, frequency and resolution of the index."""
     if isinstance(index, pd.DatetimeIndex):
-        nanoseconds = index.asi8 * _NANOSECONDS[index.unit]
+        nanoseconds = index.asi8 if index.unit == "ns" else index.asi8 * _NANOSECONDS[index.unit]
         return short_digest(f"{index.tz} ".encode() + nanoseconds.tobytes())
     if index.dtype.kind in "iu":
         return short_digest(index.to_numpy(np.int64).tobytes())

@@ -8,25 +8,31 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pbo_vbt.errors import DataError
+from pbo_vbt.matrix.calendar import refuse_dated_columns
 from pbo_vbt.matrix.groups import ASSET_LEVELS, WINDOW_LEVEL
 from pbo_vbt.trials.batch import UNNAMED
 from pbo_vbt.trials.codec import decode
 
 Levels = dict[tuple[Hashable, int], np.ndarray]
 """Object arrays by name and occurrence, as vectorbt repeats level names. None marks a missing label."""
+_INPUTS = "close", "entries", "exits"
 
 
 def distinct_trials(catalog: pa.Table) -> pd.DataFrame:
-    """The rows by position, but for those that were captured and then added again under a label."""
+    """The rows, by the position of their returns, but for those captured and then added under a label."""
     rows = catalog.to_pandas()
     if rows.captured.all() or not rows.captured.any():
         return rows
     relabelled = rows.captured & rows.origin.isin(rows.origin[~rows.captured])
-    first = rows[relabelled].drop_duplicates("origin").set_index("origin")
+    first = rows[relabelled].reset_index().drop_duplicates("origin").set_index("origin")
     bare = (rows.prices == "") & rows.origin.isin(first.index)
-    for field in ("prices", "freq", "year"):
+    for field in ("prices", "freq", "year", "ruined"):
         rows.loc[bare, field] = first[field][rows.origin[bare]].to_numpy()
-    return rows[~relabelled]
+    # Only the captured copy of a bust account ends where it should.
+    positions, bust = np.arange(len(rows)), bare & rows.ruined
+    positions[bust] = first["index"][rows.origin[bust]]
+    return rows.set_axis(positions)[~relabelled.to_numpy()]
 
 
 def identify(rows: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None]:
@@ -36,16 +42,39 @@ def identify(rows: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None]:
     # -1 where the prices are not known.
     prices = pd.factorize(rows.prices.mask(rows.prices == ""))[0]
     _share_asset_labels(levels, prices)
-    if (runs != runs[0]).any() or not levels:
-        # A Series name that all runs share, such as "Close", tells nothing.
+    several = (runs != runs[0]).any()
+    if several or not levels:
         levels = {
-            key: values for key, values in levels.items() if key[0] != UNNAMED or _codes([values]).any()
+            key: values for key, values in levels.items() if key[0] != UNNAMED or _tells(values, prices)
         }
         if prices.max() > 0:
             levels, prices = _separate_assets(levels, prices)
-        if not levels or _codes([*levels.values(), runs]).max() > _codes(list(levels.values())).max():
+        if _needs_runs(list(levels.values()), runs):
             levels = _prepend(levels, "run", runs.astype(object))
-    return _as_index(levels), prices if prices.max() > 0 or prices.min() == 0 else None
+    price_ids = prices if prices.max() > 0 or prices.min() == 0 else None
+    labels = _as_index(levels, price_ids)
+    # Only a lone frame can have been transposed. Elsewhere dates are a parameter, which needs company.
+    if several or price_ids is not None or rows.captured.any() or rows.point.iloc[0]:
+        try:
+            refuse_dated_columns(labels)
+        except DataError:
+            labels = _as_index(_prepend(levels, "run", runs.astype(object)), price_ids)
+    return labels, price_ids
+
+
+def _tells(names: np.ndarray, prices: np.ndarray) -> bool:
+    """One name, such as "Close", tells nothing if all trials have it or it came from their prices."""
+    named = pd.notna(names)
+    return len(_distinct(names)) > 1 or (not named.all() and (prices[named] < 0).any())
+
+
+def _needs_runs(labels: list[np.ndarray], runs: np.ndarray) -> bool:
+    """Whether some trial has no label, or has that of a trial in another run."""
+    return (
+        not labels
+        or pd.isna(labels).all(axis=0).any()
+        or _codes([*labels, runs]).max() > _codes(labels).max()
+    )
 
 
 def _levels(rows: pd.DataFrame) -> Levels:
@@ -59,7 +88,9 @@ def _levels(rows: pd.DataFrame) -> Levels:
     calls = [dict(zip(call[::2], call[1::2], strict=True)) for call in decode(texts)]
     for name in dict.fromkeys(name for call in calls for name in call):
         values = _objects([call.get(name) for call in calls])
-        if _codes([values]).any():
+        # `from_holding` passes its signals as scalars, and only some runs pass on the name of their prices.
+        varies = len(_distinct(values)) > 1 if name in _INPUTS else _codes([values]).any()
+        if varies:
             levels[name, 1] = values[codes]
 
     for text, positions in rows.groupby("levels", sort=False).indices.items():
@@ -74,7 +105,7 @@ def _levels(rows: pd.DataFrame) -> Levels:
 def _share_asset_labels(levels: Levels, prices: np.ndarray) -> None:
     """A trial that names no asset joins the trials on the same prices that do."""
     for (name, _), values in levels.items():
-        if name is None or str(name).lower() in {*ASSET_LEVELS, WINDOW_LEVEL}:
+        if name is None or str(name).lower() in {*ASSET_LEVELS, WINDOW_LEVEL, "close"}:
             missing = pd.isna(values)
             for number in np.unique(prices[missing & (prices >= 0)]):
                 if len(names := pd.unique(values[~missing & (prices == number)])) == 1:
@@ -108,13 +139,28 @@ def _prepend(levels: Levels, name: str, values: np.ndarray) -> Levels:
     return {(name, 1): values} | levels
 
 
-def _as_index(levels: Levels) -> pd.Index:
-    stored = [name for name, _ in levels]
-    names = [None if name == UNNAMED else name for name in stored]
-    if stored[-1] == UNNAMED and set(names) != {None}:
+def _as_index(levels: Levels, prices: np.ndarray | None) -> pd.Index:
+    names = [None if name == UNNAMED else name for name, _ in levels]
+    (last, occurrence), values = list(levels.items())[-1]
+    if last == UNNAMED and set(names) != {None} and not _may_be_assets(values, occurrence, prices):
         names[-1] = "column"  # Left unnamed beside the added levels, it would pass for assets.
     arrays = [_typed(values) for values in levels.values()]
     return arrays[0].rename(names[0]) if len(arrays) == 1 else pd.MultiIndex.from_arrays(arrays, names=names)
+
+
+def _may_be_assets(values: np.ndarray, occurrence: int, prices: np.ndarray | None) -> bool:
+    names = _distinct(values)
+    if len(names) < 2:
+        return False
+    if prices is not None:
+        return bool(_codes([values, prices]).max() == _codes([prices]).max())
+    # Not column numbers, nor the last of the parameters that name a Series, as in (10, 50).
+    numbers = not any(isinstance(name, str) for name in names)
+    return not numbers or (occurrence == 1 and names != set(range(len(names))))
+
+
+def _distinct(values: np.ndarray) -> set[Any]:
+    return set(values[pd.notna(values)])
 
 
 def _typed(values: np.ndarray) -> pd.Index:

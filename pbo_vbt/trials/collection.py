@@ -3,13 +3,13 @@
 import os
 import threading
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pbo_vbt.audit import pbo
@@ -19,6 +19,7 @@ from pbo_vbt.report.grouped import GroupedResult
 from pbo_vbt.report.result import PBOResult
 from pbo_vbt.trials.batch import Batch, Row, to_batch
 from pbo_vbt.trials.catalog import distinct_trials, identify
+from pbo_vbt.trials.files import axis_file
 from pbo_vbt.trials.media import Directory, Memory
 from pbo_vbt.trials.store import FILE_BYTES, Store
 
@@ -50,7 +51,7 @@ class Trials:
         self._next_run = 0 if last_run is None else last_run + 1
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
-        self._axes: dict[str, pd.Index] = {}
+        self._axes: dict[str, pa.Buffer] = {}
         self._last_capture = time.monotonic()
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
@@ -81,7 +82,7 @@ class Trials:
                 self._store.append(rows, {row.axis: axes[row.axis] for row in rows})
                 with self._queueing:
                     del self._waiting[: len(rows)]
-                    self._waiting_bytes = _size(self._waiting)
+                    self._waiting_bytes = sum(row.returns.nbytes for row in self._waiting)
 
     def returns(self, *, time_axis: int | None = None, partial: bool = False) -> pd.DataFrame:
         """Load the whole trials matrix: a row for each bar, a column for each trial.
@@ -180,10 +181,11 @@ class Trials:
         """Number a run, and line its trials up to be saved. `fields` go to `Batch.rows`."""
         with self._queueing:
             rows = list(batch.rows(self._next_run, **fields))
+            if batch.axis not in self._axes:  # Now, as a run that cannot be saved would block the line.
+                self._axes[batch.axis] = axis_file(batch.index)
             self._next_run += 1
-            self._axes.setdefault(batch.axis, batch.index)
             self._waiting += rows
-            self._waiting_bytes += _size(rows)
+            self._waiting_bytes += batch.returns.nbytes
 
     def _capture(self, batch: Batch, **fields: Any) -> None:
         """Keep a run without making a fast loop wait for the disk each time."""
@@ -216,10 +218,6 @@ def as_trials(store: "Trials | str | os.PathLike[str] | None") -> Trials:
     trials._store.append([], {})
     trials.flush()
     return trials
-
-
-def _size(rows: Iterable[Row]) -> int:
-    return sum(row.returns.nbytes for row in rows)
 
 
 def _agreed(nanoseconds: pd.Series) -> pd.Timedelta | None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from pbo_vbt.errors import DataError
 from pbo_vbt.trials.batch import Row
 
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), bool: pa.bool_(), np.ndarray: pa.large_list(pa.float64())}
@@ -55,10 +56,18 @@ def flat_returns(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     return returns.offsets.to_numpy(), returns.values.to_numpy()
 
 
-def write_axis(index: pd.Index, file: pa.NativeFile) -> None:
-    table = pa.Table.from_pandas(pd.DataFrame(index=index), preserve_index=True)
+def axis_file(index: pd.Index) -> pa.Buffer:
+    try:
+        table = pa.Table.from_pandas(pd.DataFrame(index=index), preserve_index=True)
+    except (ValueError, TypeError, OverflowError, pa.ArrowException) as error:
+        raise DataError(
+            f"The index of the returns cannot be stored: {error}. Give it numbers, or dates in UTC or a "
+            "named time zone."
+        ) from error
+    file = pa.BufferOutputStream()
     freq = index.freqstr if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None
     _write(table.replace_schema_metadata({**table.schema.metadata, "freq": freq or ""}), file)
+    return file.getvalue()
 
 
 def read_axis(data: pa.Buffer) -> pd.Index:

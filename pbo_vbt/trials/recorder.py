@@ -143,7 +143,8 @@ def _scalars(arguments: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in arguments.items()
-        if all(isinstance(part, _SCALARS) for part in (value if isinstance(value, tuple) else [value]))
+        if isinstance(value, _SCALARS)
+        or (isinstance(value, tuple) and all(isinstance(part, _SCALARS) for part in value))
     }
 
 

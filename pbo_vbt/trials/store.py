@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -67,15 +68,15 @@ class Store:
             count += len(catalogs[-1])
         return Snapshot(head, np.array(starts, int), pa.concat_tables(catalogs))
 
-    def append(self, rows: Sequence[Row], axes: Mapping[str, pd.Index]) -> None:
+    def append(self, rows: Sequence[Row], axes: Mapping[str, pa.Buffer]) -> None:
         """Add the rows that are not there yet. With none, only create the store."""
         with self.medium.writing():
             snapshot = self.snapshot()
             head, stored = snapshot.head, snapshot.catalog["key"]
             if not head["trials"] or axes.keys() - head["axes"]:
                 for axis in axes.keys() - head["axes"]:
-                    self.medium.write(f"axes/{axis}.arrow", partial(files.write_axis, axes[axis]))
-                    head["axes"][axis] = xxh3_64_hexdigest(self.medium.read(f"axes/{axis}.arrow"))
+                    self.medium.write(f"axes/{axis}.arrow", methodcaller("write", axes[axis]))
+                    head["axes"][axis] = xxh3_64_hexdigest(axes[axis])
                 self._write_head(head)
 
             new: dict[str, Row] = {}

@@ -18,6 +18,7 @@ from pbo_vbt.errors import OptionError, SweepError
 from pbo_vbt.matrix.portfolio import is_portfolio
 from pbo_vbt.trials import recorder
 from pbo_vbt.trials.batch import Batch, to_batch
+from pbo_vbt.trials.codec import decode
 from pbo_vbt.trials.collection import Trials, as_trials
 from pbo_vbt.trials.grid import ONE_PER_ASSET, Grid, Point, assign
 from pbo_vbt.trials.store import Snapshot
@@ -103,6 +104,7 @@ def sweep(
     todo = [point for text, point in job.grid.points.items() if text not in done]
     total = len(job.grid.points)
     job.mark(starting=True)
+    job.replay()
     with tqdm(total=total, initial=total - len(todo), unit="point", disable=not progress) as bar:
         if chunk_size is None:
             # Every worker starts on two points, which shows how large a point is while they all compile.
@@ -123,21 +125,48 @@ class _Sweep:
     ) -> None:
         self.backtest, self.grid, self.trials, self.n_jobs = backtest, grid, trials, n_jobs
         self.arguments = {} if name is None else {"sweep": name}
+        self.listeners = [listener for listener in recorder.listeners() if listener is not trials]
         self.widths: set[int] = set()
         self.id = f"{name or ''}({', '.join(sorted(grid.names))})"
         fingerprint = xxh3_64_hexdigest("".join(grid.points).encode())[:6]
         self.title = f"{self.id} over {len(grid.points):,} points, grid {fingerprint}"
 
     def mark(self, *, starting: bool = False) -> None:
-        """Say in the store that this grid is unfinished. It takes the place of the sweep's earlier grids."""
-        with self.trials._store.unfinished() as unfinished:
-            for title in [title for title, owner in unfinished.items() if starting and owner == self.id]:
-                del unfinished[title]
-            unfinished[self.title] = self.id
+        """Say in each store that this grid is unfinished. It takes the place of the sweep's earlier grids."""
+        for trials in (self.trials, *self.listeners):
+            with trials._store.unfinished() as unfinished:
+                for title in [title for title, owner in unfinished.items() if starting and owner == self.id]:
+                    del unfinished[title]
+                unfinished[self.title] = self.id
 
     def finish(self) -> None:
-        with self.trials._store.unfinished() as unfinished:
-            unfinished.pop(self.title, None)
+        for trials in (self.trials, *self.listeners):
+            trials.flush()
+            with trials._store.unfinished() as unfinished:
+                unfinished.pop(self.title, None)
+
+    def replay(self) -> None:
+        """Give the enclosing blocks the points that are stored already, so that they hold the whole grid."""
+        if not self.listeners:
+            return
+        snapshot = self.trials._store.snapshot()
+        rows = snapshot.catalog.to_pandas()
+        for _, run in rows[(rows.sweep == self.id) & rows.point.isin(self.grid.points)].groupby(
+            ["run", "levels", "axis"], sort=False
+        ):
+            first = run.iloc[0]
+            batch = Batch(
+                index=self.trials._store.axis(first.axis),
+                axis=first.axis,
+                levels=decode([first.levels])[0],
+                labels=list(map(tuple, decode(run.label))),
+                returns=self._stored_returns(snapshot, run),
+                prices=run.prices.tolist(),
+                ruined={i: digest for i, digest in enumerate(run.digest) if run.ruined.iloc[i]},
+                freq=int(first.freq),
+                year=int(first.year),
+            )
+            self._tell_listeners(batch)
 
     def run(self, chunks: Iterable[Sequence[Point]], advance: Callable[[int], object]) -> float:
         """Simulate and save. Gives the size of the largest point."""
@@ -151,8 +180,7 @@ class _Sweep:
                 self.trials._queue(chunk.batch, arguments=self.arguments, sweep=self.id, points=chunk.points)
                 self.trials.flush()
                 self.mark()  # Another process may have started this sweep on another grid.
-                for listener in recorder.listeners():
-                    listener._capture(chunk.batch, arguments=self.arguments)
+                self._tell_listeners(chunk.batch)
                 advance(count)
                 cells = max(cells, chunk.cells_per_point)
         return cells
@@ -182,6 +210,15 @@ class _Sweep:
                 )
         return set(rows.point)
 
+    def _tell_listeners(self, batch: Batch) -> None:
+        for listener in self.listeners:
+            listener._capture(batch, arguments=self.arguments)
+
+    def _stored_returns(self, snapshot: Snapshot, rows: pd.DataFrame) -> np.ndarray:
+        """Trials x bars."""
+        parts = self.trials._store.read(snapshot, rows.index.to_numpy())
+        return np.vstack([values.T[wanted] for values, wanted in parts])
+
     def _stale(self, snapshot: Snapshot, rows: pd.DataFrame, texts: Iterable[str], size: int) -> list[str]:
         points = [point for point in map(self.grid.revive, texts) if point is not None]
         stale = []
@@ -194,8 +231,7 @@ class _Sweep:
                 if now != list(zip(stored.axis, stored.prices, strict=True)):
                     stale.append(text)
                     continue
-                parts = self.trials._store.read(snapshot, stored.index.to_numpy())
-                before = np.hstack([values[:, wanted] for values, wanted in parts]).T
+                before = self._stored_returns(snapshot, stored)
                 # Other hardware may round differently.
                 if not np.allclose(chunk.batch.returns[columns], before, 1e-9, 1e-12, equal_nan=True):
                     stale.append(text)

@@ -1,3 +1,4 @@
+import datetime as dt
 import pickle
 
 import numpy as np
@@ -56,11 +57,60 @@ def test_trials_with_different_parameters_are_one_search(trials):
     assert trials.pbo(8).best_name in str(trials.pbo(8))
 
 
-def test_plain_column_names_beside_a_label_are_not_taken_for_assets(trials):
+@pytest.mark.parametrize("assets", [list("wxyz"), [7203, 6758, 9984, 8306]])
+@pytest.mark.parametrize("as_series", [False, True])
+def test_plain_returns_of_several_assets_are_grouped_as_their_matrix_is(trials, assets, as_series):
+    frames = {fast: noise(fast).set_axis(assets, axis=1) for fast in range(3)}
+    for fast, frame in frames.items():
+        for part in [frame[asset] for asset in assets] if as_series else [frame]:
+            trials.add(part, fast=fast)
+    expected = pbo(pd.concat(frames, axis=1, names=["fast"]), 8)
+    for result in (trials.pbo(8), pbo(trials.returns(), 8)):
+        assert list(result) == assets
+        for asset in assets:
+            assert_same_audit(result[asset], expected[asset])
+
+
+def rules(seed):
+    entries = noise(seed, bars=160).set_axis(list("wxyz"), axis=1) > 0
+    return vbt.Portfolio.from_signals(prices(), entries, ~entries)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        lambda seed: [noise(seed).to_numpy()],
+        lambda seed: [rules(seed)],
+        lambda seed: [noise(seed)[n].rename((5, 10 * n + 10)) for n in range(4)],
+    ],
+    ids=["column numbers", "one set of prices", "parameters"],
+)
+def test_columns_that_are_no_assets_stay_one_search(trials, parts):
     for seed in range(2):
-        trials.add(noise(seed).set_axis(list("wxyz"), axis=1), fees=seed)
-    assert trials.returns().columns.names == ["fees", "column"]
-    assert trials.pbo(8).n_trials == 8
+        for part in parts(seed):
+            trials.add(part, seed=seed)
+    assert trials.returns().columns.names == ["seed", "column"]
+    assert trials.pbo(8).n_trials == pbo(trials.returns(), 8).n_trials == 8
+
+
+def test_one_named_series_keeps_its_name_and_joins_the_search(trials):
+    trials.add(noise())
+    trials.add(noise(1)[0].rename("carry"))
+    assert trials.returns().columns[-1][-1] == "carry"
+    assert trials.pbo(8).n_trials == 5
+
+
+def test_dates_may_be_the_only_label(trials):
+    for n, start in enumerate(pd.date_range("2019", periods=4)):
+        trials.add(noise()[n].rename(None), start=start)
+    for result in (trials.pbo(8), pbo(trials.returns(), 8)):
+        np.testing.assert_array_equal(result.logits, pbo(noise(), 8).logits)
+
+
+def test_a_transposed_frame_is_still_refused(trials):
+    trials.add(noise(columns=64).T)
+    with pytest.raises(DataError, match="columns are dates"):
+        trials.pbo(8)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +121,7 @@ def test_plain_column_names_beside_a_label_are_not_taken_for_assets(trials):
         (noise().iloc[:0], {}, "empty"),
         (noise().astype(str), {}, "must be numbers"),
         (pd.Series([0.1, 0.2], [1, "a"]), {}, "mixes types"),
+        (noise().tz_localize(dt.timezone(dt.timedelta(seconds=3630))), {}, "index .* cannot be stored"),
         (noise(), {"n": 1}, "already have a level named 'n'"),
     ],
 )

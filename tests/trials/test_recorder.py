@@ -232,3 +232,42 @@ def test_the_matrix_of_a_loop_over_assets_is_grouped_as_the_trials_are():
                 vbt.Portfolio.from_signals(close, above, ~above)
     assert list(trials.pbo(8)) == ["A", "B"]
     pd.testing.assert_series_equal(trials.returns().pbo(8).pbo, trials.pbo(8).pbo)
+
+
+def test_adding_the_returns_of_bust_accounts_labels_them():
+    entries = pd.DataFrame(np.eye(160, dtype=bool)[:, ::30], CLOSE.index)
+    with record() as trials:
+        pf = vbt.Portfolio.from_signals(CLOSE * np.geomspace(1, 9, 160), entries, direction="shortonly")
+        trials.add(pf.returns(), tag=1)
+    assert len(trials) == 6
+    assert 0 < trials.to_matrix().ruined.sum() < 6
+    result, expected = trials.pbo(8), pbo(pf, 8)
+    assert (result.best, str(result.screening)) == ((1, expected.best), str(expected.screening))
+    np.testing.assert_array_equal(result.logits, expected.logits)
+
+
+@pytest.mark.parametrize(("benchmark", "level"), [(CLOSE, "run"), (prices(1), "asset")])
+def test_a_benchmark_beside_a_grid_adds_one_level(benchmark, level):
+    with record() as trials:
+        crossover(CLOSE.rename("Close"), [2, 3, 4], [9, 12, 15])
+        vbt.Portfolio.from_holding(benchmark.rename("Close"))
+    assert trials.returns().columns.names == [level, "fast_window", "slow_window"]
+    if level == "asset":
+        assert list(trials.pbo(8)) == list(pbo(trials.returns(), 8)) == ["prices 1"]
+
+
+def test_an_argument_that_only_some_runs_pass_labels_them():
+    with record() as trials:
+        crossover(CLOSE, [2, 3], [9, 12])
+        crossover(CLOSE, [2, 3], [9, 12], fees=0.01)
+    assert trials.returns().columns.names == ["fees", "fast_window", "slow_window"]
+
+
+def test_a_benchmark_for_each_asset_joins_its_grid():
+    with record() as trials:
+        for asset, name in enumerate("AB"):
+            sizes = pd.DataFrame([[0.001, 0.002]] * 160, CLOSE.index, pd.Index([1, 2], name="lots"))
+            vbt.Portfolio.from_orders(prices(asset).rename(name), sizes)
+            vbt.Portfolio.from_holding(prices(asset).rename(name))
+    for result in (trials.pbo(8), pbo(trials.returns(), 8)):
+        assert {name: group.n_trials for name, group in result.items()} == {"A": 3, "B": 3}

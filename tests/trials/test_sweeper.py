@@ -248,6 +248,35 @@ def test_a_sweep_inside_a_block_is_recorded_once():
     pd.testing.assert_frame_equal(outer.returns(), trials.returns())
 
 
+def test_a_block_refuses_to_audit_an_unfinished_sweep(tmp_path):
+    with record(tmp_path), pytest.raises(SweepError) as caught:
+        sweep(failing, GRID, chunk_size=5)
+    with pytest.raises(SweepError, match="unfinished"):
+        Trials(tmp_path).pbo(8)
+    with record(tmp_path) as outer:
+        sweep(waves, GRID, store=caught.value.trials)
+    pd.testing.assert_frame_equal(outer.returns(), whole())
+
+
+def test_a_block_gets_the_whole_of_a_resumed_sweep(tmp_path):
+    def backtest(fast, slow):
+        close = prices() * np.where(np.arange(160) < 150, 1, 9)
+        return crossover(close, fast, slow, direction="both", freq="1h")
+
+    sweep(backtest, WINDOWS, where=lambda fast, slow: fast < 5, store=tmp_path)
+    with record() as outer:
+        trials = sweep(backtest, WINDOWS, store=tmp_path)
+    pd.testing.assert_frame_equal(outer.returns(), trials.returns(), check_exact=True)
+    assert outer.to_matrix().ruined[:6].any()
+    assert_same_audit(outer.pbo(8), trials.pbo(8))
+
+
+def test_a_sweep_over_dates_alone_is_audited():
+    grid = {"start": pd.date_range("2019", periods=5)}
+    trials = sweep(lambda start: waves(pd.DatetimeIndex(start).day.to_numpy(), 0), grid, chunk_size=5)
+    assert trials.pbo(8).n_trials == 5
+
+
 @pytest.mark.parametrize("aged", [False, True])
 def test_a_portfolio_is_freed_before_the_next_chunk(aged):
     made = weakref.WeakValueDictionary()
