@@ -1,6 +1,6 @@
 """Cross-validation on a built-in metric, from the summaries of the pieces alone."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,6 +19,11 @@ def padded(summaries: np.ndarray, trials: np.ndarray) -> np.ndarray:
     out[:, :, : len(trials)] = summaries if len(trials) == summaries.shape[2] else summaries[:, :, trials]
     out[:, :, len(trials) :] = np.nan
     return out
+
+
+@lru_cache(maxsize=1)
+def _training_blocks(splits: Splits, start: int) -> np.ndarray:
+    return np.ascontiguousarray(splits.blocks(slice(start, start + _SPLITS_AT_ONCE)).T)
 
 
 class BuiltinOutcome(Outcome):
@@ -83,7 +88,7 @@ class BuiltinOutcome(Outcome):
         scores, gains = np.empty(trials.shape), np.empty(trials.shape)
         for start in range(0, len(trials), _SPLITS_AT_ONCE):
             some = slice(start, start + _SPLITS_AT_ONCE)
-            cells = (block[:, None] * width + trials[some] for block in self.splits.blocks(some).T)
+            cells = (block[:, None] * width + trials[some] for block in _training_blocks(self.splits, start))
             half: Fields = metric.summary.fold([field.take(at) for field in blocks] for at in cells)
             scores[some], gains[some] = (
                 metric.figure(half, self._n, self._periods),

@@ -8,9 +8,8 @@ import math
 import os
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -67,23 +66,25 @@ def run(
     work: Callable[[Job], object], jobs: Sequence[Job], threads: int, progress: str | None = None
 ) -> None:
     """Do every job, on this thread and up to `threads - 1` others. An error or Ctrl-C drops the rest."""
-    waiting = deque(jobs)
+    waiting, bar = deque(jobs), None if progress is None else _progress_bar(progress, len(jobs))
 
-    def drain(advance: Callable[[], object]) -> None:
+    def drain() -> None:
         try:
             while (job := _next(waiting)) is not None:
                 work(job)
-                advance()
+                if bar is not None:
+                    bar.update()
         finally:
             waiting.clear()
 
-    with _progress_bar(progress, len(jobs)) as advance:
-        helpers = [_pool().submit(drain, advance) for _ in range(min(threads, len(jobs)) - 1)]
-        try:
-            drain(advance)
-        finally:
-            # One that never started is cancelled, so a busy pool cannot hold this caller up.
-            errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    helpers = [_pool().submit(drain) for _ in range(min(threads, len(jobs)) - 1)]
+    try:
+        drain()
+    finally:
+        # One that never started is cancelled, so a busy pool cannot hold this caller up.
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        if bar is not None:
+            bar.close()
     for error in filter(None, errors):
         raise error
 
@@ -95,16 +96,11 @@ def _next(waiting: deque[Job]) -> Job | None:
         return None
 
 
-@contextmanager
-def _progress_bar(title: str | None, total: int) -> Iterator[Callable[[], object]]:
-    if title is None:
-        yield lambda: None
-        return
+def _progress_bar(title: str, total: int) -> Any:
     from tqdm import tqdm
 
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with tqdm(total=total, desc=title, delay=2, mininterval=0.5, leave=False, bar_format=layout) as bar:
-        yield bar.update
+    return tqdm(total=total, desc=title, delay=2, mininterval=0.5, leave=False, bar_format=layout)
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:

@@ -17,7 +17,7 @@ from pbo_vbt.cscv.tables import half, halves, n_tiles, new_table, visit
 _TILE = 64 * WIDTH  # One bit of an integer stands for each group of trials.
 _FAVOURITES = 32
 _EMPTY = (0.0, 1e-25)  # Squares that start just above zero score an idle half as 0 without a test.
-_TOP, _WINNER, _HELD_OUT, _RANK = range(4)
+_TOP, _WINNER, _HELD_OUT, _RANK, _SETTLED = range(5)
 
 
 class Sieve(NamedTuple):
@@ -26,10 +26,10 @@ class Sieve(NamedTuple):
     """In float32, scaled so that a trial's squares sum to 1, with the likely winners first."""
     trials: np.ndarray
     """Where each of those came from."""
-    reach: float
-    """A bound on the sum of a half's absolute piece sums, over sqrt(q)."""
     gap: float
     """How far apart the roots of two rough keys must be for their order to be certain."""
+    margin: float
+    """The same for the keys themselves, however large."""
 
 
 def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
@@ -44,19 +44,22 @@ def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
     # A part of k pieces is rounded k times, and a key a few times more. Both keys can be off.
     gap = 2.5 * 2.0**-24 * (0.75 * len(summaries) + 4) * reach
     # Only where the reach nears sqrt(n) can a half be flat without being idle, which float32 cannot tell.
-    return Sieve(summaries, rough, trials, reach, gap) if reach**2 < 0.99 * n else None
+    return Sieve(summaries, rough, trials, gap, gap * (2 * reach + gap)) if reach**2 < 0.99 * n else None
 
 
 def sift(sieve: Sieve, batch: Batch, winners: np.ndarray, ranks: np.ndarray) -> None:
     """Write the winner and the rank of each of a batch's splits."""
     table = new_table(batch, sieve.rough, _TILE)
     limits = np.zeros((len(table), 2, _TILE // WIDTH), np.float32)
-    _sift(sieve, batch, table, limits, np.empty((len(batch.rows), 4)), winners, ranks)
+    _sift(sieve, batch, table, limits, np.empty((len(batch.rows), 5)), winners, ranks)
 
 
 @runtime.kernel()
 def _round_off(summaries: Any, trials: Any, scale: Any, rough: Any) -> float:
-    """Fill `rough`, and give the reach, by Cauchy-Schwarz. The padding loses to every trial."""
+    """Fill `rough`, with padding that loses to every trial.
+
+    Gives the reach: a bound, by Cauchy-Schwarz, on the sum of a half's absolute piece sums over sqrt(q).
+    """
     most = 1.0
     for j in range(rough.shape[2]):
         reach = 0.0
@@ -105,22 +108,29 @@ def _beats(sieve: Sieve, batch: Batch, parts: tuple[int, int], rival: int, winne
 
 
 @runtime.helper
+def _shortlist(sieve: Sieve, batch: Batch, table: Any, state: Any, split: int, width: int) -> None:
+    """Start a split off with the best of the favourites. Nothing branches, so splits overlap in the CPU."""
+    train, test = halves(batch, split)
+    tops = lanes.fill(-np.inf, table)
+    for column in range(0, width, WIDTH):
+        totals, squares = half(table, train, column, add, _EMPTY)
+        tops = maximum(totals * abs(totals) / squares, tops)
+    top, near = lanes.highest(tops), (1 << width) - 1
+    for column in range(0, width, WIDTH):
+        near ^= _short_of(top - sieve.margin, table, train, column) << column
+    state[split, _TOP], state[split, _WINNER] = top, first_bit(near)
+    state[split, _HELD_OUT] = _rough_key(table, test, first_bit(near))
+    state[split, _SETTLED] = (count_bits(near) == 1) * width // WIDTH
+
+
+@runtime.helper
 def _select(
     sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, split: int, start: int, width: int
 ) -> None:
     """Bring a split's winner up to date with one tile."""
     train, test = halves(batch, split)
-    margin = sieve.gap * (2 * sieve.reach + sieve.gap)
-    if start:
-        top, winner = state[split, _TOP], int(state[split, _WINNER])
-    else:
-        tops = lanes.fill(-np.inf, table)
-        for column in range(0, min(width, _FAVOURITES), WIDTH):
-            totals, squares = half(table, train, column, add, _EMPTY)
-            tops = maximum(totals * abs(totals) / squares, tops)
-        top, winner = lanes.highest(tops), -1
-
-    groups = (2 << (width // WIDTH - 1)) - 1
+    top, winner, margin = state[split, _TOP], int(state[split, _WINNER]), sieve.margin
+    groups = (2 << (width // WIDTH - 1)) - (1 if start else 1 << int(state[split, _SETTLED]))
     if top > margin:  # A group whose best sums and best squares together fall short cannot win.
         for group in range(0, width // WIDTH, WIDTH):
             groups &= ~(_short_of(top - margin, limits, train, group) << group)
@@ -132,8 +142,8 @@ def _select(
             rival = column + first_bit(rivals)
             rivals &= rivals - 1
             key = _rough_key(table, train, rival)
-            if key >= top - margin and (
-                winner < 0 or key > top + margin or _beats(sieve, batch, train, start + rival, winner)
+            if key > top + margin or (
+                key >= top - margin and _beats(sieve, batch, train, start + rival, winner)
             ):
                 top, winner = key, start + rival
                 state[split, _TOP], state[split, _WINNER] = top, winner
@@ -180,6 +190,8 @@ def _sift(sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, winne
             for group in range(width // WIDTH):
                 totals, squares = load(table, part, group * WIDTH, _EMPTY)
                 limits[part, 0, group], limits[part, 1, group] = lanes.highest(totals), lanes.lowest(squares)
+        for split in range(0 if step else len(state)):
+            _shortlist(sieve, batch, table, state, split, min(width, _FAVOURITES))
         for split in range(len(state)):
             _select(sieve, batch, table, limits, state, split, start, width)
 

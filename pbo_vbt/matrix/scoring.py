@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ from pbo_vbt.matrix.screening import SAME, Search
 from pbo_vbt.options import Options
 
 _SAMPLE_TRIALS, _SAMPLE_ROWS = 48, 512
-_SCATTER = np.arange(_SAMPLE_TRIALS) * (5**0.5 - 1) / 2 % 1  # Even, and in step with no grid.
 
 
 class Scored(NamedTuple):
@@ -89,10 +89,16 @@ def as_blocks(returns: np.ndarray, S: int) -> np.ndarray:
     return np.ascontiguousarray(returns.T).reshape(returns.shape[1], S, -1)
 
 
+@lru_cache
+def _scatter(n: int) -> np.ndarray:
+    """Positions by the golden ratio, which are evenly spread and in step with no grid."""
+    return np.unique((np.arange(_SAMPLE_TRIALS) * (5**0.5 - 1) / 2 % 1 * n).astype(int))
+
+
 def _sample(search: Search) -> np.ndarray:
     trials, rows = search.kept, search.blocks.rows.ravel()
     if len(trials) > _SAMPLE_TRIALS:
-        trials = trials[sorted(set((_SCATTER * len(trials)).astype(int).tolist()))]
+        trials = trials[_scatter(len(trials))]
     step = -(-len(rows) // _SAMPLE_ROWS)
     return search.take(trials, rows[::step] if search.gaps else slice(rows[0], rows[-1] + 1, step))
 

@@ -72,7 +72,7 @@ def from_accessor(accessor: Any, screen: bool = True) -> Matrix:
     benchmark = getattr(accessor, "benchmark_rets", None)
     ids = None if benchmark is None else benchmark_ids(benchmark)
     # A Portfolio makes its accessor with a benchmark, and the two must give the same answer.
-    accounts = ids is not None and not looks_like_money(accessor.to_2d_array()[:, :: 1 + len(ids) // 32])
+    accounts = ids is not None and not looks_like_money(accessor.to_2d_array()[:, :: 1 + len(ids) // 8])
     matrix = _from_accounts(accessor.obj, screen) if accounts else from_frame(accessor.obj)
     if ids is not None:
         # One benchmark for all does not show that there is one asset.

@@ -40,7 +40,9 @@ def deflate(
     sharpe = float(SHARPE.figure((returns.sum(), returns @ returns), n, periods))
     flat = is_flat(returns.sum(), returns @ returns, n)
     scaled = centred / (centred.std() or 1)
-    skew, kurtosis = (0.0, 3.0) if flat else (float((scaled**3).mean()), float((scaled**4).mean()))
+    skew, kurtosis = (
+        (0.0, 3.0) if flat else (float((scaled * scaled**2).mean()), float(((scaled**2) ** 2).mean()))
+    )
     shape = {"skew": skew, "kurtosis": kurtosis, "periods_per_year": periods}
     return Deflation(
         sharpe=sharpe,
