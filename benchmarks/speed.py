@@ -230,17 +230,18 @@ def stats_times(pf, method):
 
 
 def in_new_process(n_rows, n_trials, calls, **environment):
-    """The time of the last of some calls, and the peak memory on top of the input, in MiB."""
+    """The time of the last of some calls, and the peak memory on top of the input, in MiB. Linux only."""
     script = f"""
-import resource, time, numpy as np, pandas as pd, pbo_vbt
+import re, time, numpy as np, pandas as pd, pbo_vbt
 values = np.empty(({n_trials}, {n_rows}))
 np.random.default_rng(0).standard_normal(out=values)
 frame = pd.DataFrame(values.T, copy=False)
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+status = lambda field: int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+before = status("VmRSS")
 for _ in range({calls}):
     start = time.perf_counter()
     frame.pbo().pbo
-print(time.perf_counter() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+print(time.perf_counter() - start, (status("VmHWM") - before) / 1024)
 """
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment, text=True)
     return map(float, output.split())

@@ -9,12 +9,34 @@ from typing import Any
 import numpy as np
 
 from pbo_vbt.cscv import lanes, runtime, sieve
-from pbo_vbt.cscv.lanes import WIDTH, fill, maximum, where
+from pbo_vbt.cscv.lanes import WIDTH, fill, load, maximum, store, where
 from pbo_vbt.cscv.metrics import SHARPE, Metric
 from pbo_vbt.cscv.splits import Batch, Splits, plan
 from pbo_vbt.cscv.tables import half, halves, n_tiles, new_table, visit
 
 _TILE = 256
+
+
+@runtime.helper
+def _leader(keys: Any, side: int, width: int) -> int:
+    """The column with the highest key. Of equals, the first."""
+    tops = fill(-np.inf, keys)
+    leaders = columns = lanes.numbered(keys)
+    for column in range(0, width, WIDTH):
+        (key,) = load(keys, side, column, (0.0,))
+        leaders, tops = where(tops < key, columns, leaders), maximum(key, tops)
+        columns = columns + WIDTH
+    return int(lanes.lowest(where(tops == lanes.highest(tops), leaders, np.inf)))
+
+
+@runtime.helper
+def _beaten(keys: Any, side: int, width: int, winner_key: float) -> float:
+    """How many keys are under the winner's. An equal, its own too, counts one half."""
+    twice = lanes.counter()
+    for column in range(0, width, WIDTH):
+        (key,) = load(keys, side, column, (0.0,))
+        twice = lanes.tally(lanes.tally(twice, key < winner_key), key <= winner_key)
+    return lanes.counted(twice) / 2
 
 
 @cache
@@ -23,33 +45,33 @@ def _split_loop(metric: Metric) -> Any:
 
     @runtime.kernel(key.__name__)
     def split_loop(
-        summaries: Any, n: float, batch: Batch, table: Any, top: Any, held_out: Any, winners: Any, ranks: Any
+        summaries: Any,
+        n: float,
+        batch: Batch,
+        table: Any,
+        keys: Any,
+        top: Any,
+        held_out: Any,
+        winners: Any,
+        ranks: Any,
     ) -> None:
-        for step in range(2 * n_tiles(table, summaries)):
+        n_pairs, last = len(top) // 2, n_tiles(table, summaries) - 1
+        for step in range(2 * last + 1):
             start, width = visit(step, table, summaries, batch, join, empty)
-            for split in range(len(top)):
-                train, test = halves(batch, split)
-                if step < n_tiles(table, summaries):  # Select in sample. Of equals, the first column wins.
-                    tops = fill(-np.inf, table)
-                    leaders = columns = lanes.numbered(table)
+            for pair in range(n_pairs):
+                # A split trains on the half that its complement tests on, so they share their keys.
+                for side in range(2):
+                    parts = halves(batch, pair)[side]
                     for column in range(0, width, WIDTH):
-                        trained = key(half(table, train, column, join, empty), n)
-                        leaders = where(tops < trained, columns, leaders)
-                        tops = maximum(trained, tops)
-                        columns = columns + WIDTH
-                    highest = lanes.highest(tops)
-                    if step == 0 or highest > top[split]:
-                        leader = int(lanes.lowest(where(tops == highest, leaders, np.inf)))
-                        tested = key(half(table, test, leader - leader % WIDTH, join, empty), n)
-                        top[split], held_out[split] = highest, lanes.lane(tested, leader % WIDTH)
-                        winners[split], ranks[split] = start + leader, 0.5
-                else:  # Rank out of sample. A trial below counts 1; an equal, the winner too, one half.
-                    twice = lanes.counter()
-                    for column in range(0, width, WIDTH):
-                        tested = key(half(table, test, column, join, empty), n)
-                        twice = lanes.tally(twice, tested < held_out[split])
-                        twice = lanes.tally(twice, tested <= held_out[split])
-                    ranks[split] += lanes.counted(twice) / 2
+                        store(keys, side, column, (key(half(table, parts, column, join, empty), n),))
+                for train, test, split in ((0, 1, pair), (1, 0, pair + n_pairs)):
+                    if step <= last:
+                        leader = _leader(keys, train, width)
+                        if step == 0 or keys[train, 0, leader] > top[split]:
+                            top[split], held_out[split] = keys[train, 0, leader], keys[test, 0, leader]
+                            winners[split], ranks[split] = start + leader, 0.5
+                    if step >= last:
+                        ranks[split] += _beaten(keys, test, width, held_out[split])
 
     return split_loop
 
@@ -78,7 +100,8 @@ class Contest:
                 sieve.sift(self._sieve, batch, winners, ranks)
                 return
             table, state = new_table(batch, self.summaries, _TILE), np.empty((4, len(batch.rows)))
-            _split_loop(self.metric)(self.summaries, float(self.n), batch, table, *state)
+            keys = runtime.aligned((2, 1, _TILE))
+            _split_loop(self.metric)(self.summaries, float(self.n), batch, table, keys, *state)
             winners[batch.positions], ranks[batch.positions] = state[2:]
 
         runtime.run(settle, plan(splits, pieces.shape[1], threads), threads, "PBO" if cells > 1e9 else None)

@@ -147,15 +147,16 @@ def _four_moments(r: Any, bar: Bar) -> Fields:
 def _psr(fields: Fields, n: Any) -> Any:
     """The signed square of the Sharpe ratio's z-score, from moments in units of the mean square."""
     total, squares, cubes, fourths = fields
-    drift = total * total / squares * (1 / n)
+    unit, unbias = 1 / squares, (n - 1) / n
+    drift = total * total * unit * (1 / n)
     variance = 1 - drift
-    lean = total / squares * (cubes / squares)
+    lean = total * unit * (cubes * unit)
     third = lean - drift * (3 - 2 * drift)  # The third central moment, times the mean.
-    fourth = fourths / squares / squares * n - 4 * lean + drift * (6 - 3 * drift)
-    sharpe_squared = drift / variance * ((n - 1) / n)
-    skew_term = third / (variance * variance) * ((n - 1) / n) ** 0.5
-    spread = maximum(FLAT, 1 - skew_term + (fourth / (variance * variance) - 1) * sharpe_squared * 0.25)
-    z_squared = sharpe_squared * (n - 1) / spread
+    fourth = fourths * unit * unit * n - 4 * lean + drift * (6 - 3 * drift)
+    # The Sharpe ratio's sampling variance, times variance**3, which leaves one division.
+    spread = variance * (variance * variance - third * unbias**0.5)
+    spread = spread + (fourth - variance * variance) * drift * (unbias / 4)
+    z_squared = drift * variance * variance * (unbias * (n - 1)) / maximum(1e-300, spread)
     return where(is_flat(total, squares, n), 0.0, where(total < 0, 0 - z_squared, z_squared))
 
 

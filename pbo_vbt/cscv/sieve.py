@@ -180,20 +180,19 @@ def _sift(sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, winne
     for split in range(len(state)):  # The padding will count as beaten.
         state[split, _RANK] = 1 + len(sieve.trials) - sieve.rough.shape[2]
 
-    for step in range(2 * n_tiles(table, sieve.rough)):
+    last = n_tiles(table, sieve.rough) - 1
+    for step in range(2 * last + 1):
         start, width = visit(step, table, sieve.rough, batch, add, _EMPTY)
-        if step >= n_tiles(table, sieve.rough):
-            for split in range(len(state)):
-                _rank(sieve, batch, table, state, split, start, width)
-            continue
-        for part in range(len(table)):
+        for part in range(len(table) if step <= last else 0):
             for group in range(width // WIDTH):
                 totals, squares = load(table, part, group * WIDTH, _EMPTY)
                 limits[part, 0, group], limits[part, 1, group] = lanes.highest(totals), lanes.lowest(squares)
-        for split in range(0 if step else len(state)):
+        for split in range(len(state) if step == 0 else 0):
             _shortlist(sieve, batch, table, state, split, min(width, _FAVOURITES))
-        for split in range(len(state)):
+        for split in range(len(state) if step <= last else 0):
             _select(sieve, batch, table, limits, state, split, start, width)
+        for split in range(len(state) if step >= last else 0):
+            _rank(sieve, batch, table, state, split, start, width)
 
     for split in range(len(state)):
         winners[batch.positions[split]] = sieve.trials[int(state[split, _WINNER])]

@@ -14,7 +14,9 @@ _IN_CACHE = 8  # Late parts that stay in the first-level cache while the early o
 
 
 class Batch(NamedTuple):
-    """Splits that share one table. A part is the blocks that a half takes from one side of the history."""
+    """Splits that share one table, then their complements.
+
+    A part is the blocks that a half takes from one side of the history."""
 
     positions: np.ndarray
     """Where each split stands among all splits."""

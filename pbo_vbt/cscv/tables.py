@@ -26,17 +26,16 @@ def n_tiles(table: Any, summaries: Any) -> int:
 def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty: Any) -> tuple[int, int]:
     """Tabulate the tile of this step, and give its first trial and its width.
 
-    The steps go out through the tiles to select and back to rank, so the last tile's table serves both.
+    The steps go out through the tiles to select and back to rank. The last tile is visited once, for both.
     """
-    start = min(step, 2 * n_tiles(table, summaries) - 1 - step) * table.shape[2]
+    start = min(step, 2 * n_tiles(table, summaries) - 2 - step) * table.shape[2]
     width = min(table.shape[2], summaries.shape[2] - start)
-    if step != n_tiles(table, summaries):
-        for part in range(len(table)):
-            for column in range(0, width, WIDTH):
-                fields = fill(empty, summaries)
-                for piece in range(batch.starts[part], batch.starts[part + 1]):
-                    fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
-                store(table, part, column, fields)
+    for part in range(len(table)):
+        for column in range(0, width, WIDTH):
+            fields = fill(empty, summaries)
+            for piece in range(batch.starts[part], batch.starts[part + 1]):
+                fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
+            store(table, part, column, fields)
     return start, width
 
 
