@@ -101,9 +101,8 @@ def bench_sweep():
 
 
 def bench_workers():
-    for make in (crossovers, signals):
-        for warm in (False, True):
-            compare_workers(make, warm)
+    for warm in (False, True):
+        compare_workers(signals, warm)
 
 
 def compare_workers(make, warm):

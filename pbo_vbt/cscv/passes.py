@@ -1,4 +1,4 @@
-"""The passes over the returns themselves. They read in place, in either memory order, to the same bits."""
+"""The pass that summarises the returns. It reads in place, in either memory order, to the same bits."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -8,14 +8,12 @@ import numpy as np
 
 from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.lanes import WIDTH, choose, fill, gather, load, multiply_add, run_of, store, where
-from pbo_vbt.cscv.metrics import FLAT, Bar, Fields, Summary
+from pbo_vbt.cscv.metrics import Bar, Fields, Summary
 
 Chunks = Iterable[tuple[np.ndarray, np.ndarray]]
 """Pairs `(values, columns)`, such that `values[:, columns]` are the next trials."""
 
 TOTAL, SQUARES, PRINT, ACTIVE, VALID = range(5)
-STEADY = 0.9
-"""A trial that earns one fixed return in more than this share of its rows is constant."""
 _ROW_RUN = 8
 _NO_BENCHMARK, _NO_CENTRES = np.zeros((1, 1)), np.zeros((0, 2, 0))
 
@@ -91,19 +89,17 @@ def _summarize_chunk(
     # Whole lanes repeat the last trial. What they write past it is overwritten or cut off.
     width = runtime.whole_lanes(len(columns))
     trials = np.arange(width)
-    own = (
-        None
-        if reading.benchmark_columns is None
-        else reading.benchmark_columns.take(done + trials, mode="clip")
-    )
+    benchmark_columns, centres = trials, _NO_CENTRES
+    if reading.benchmark_columns is not None:
+        benchmark_columns = reading.benchmark_columns.take(done + trials, mode="clip")
+    if reading.centres is not None:
+        centres = reading.centres.take(done + trials, axis=1, mode="clip")[None]
     source = _Source(
         runtime.any_layout(values),
         columns.take(trials, mode="clip"),
         runtime.any_layout(reading.benchmark),
-        trials if own is None else own,
-        _NO_CENTRES
-        if reading.centres is None
-        else reading.centres.take(done + trials, axis=1, mode="clip")[None],
+        benchmark_columns,
+        centres,
         reading.sign,
         reading.risk_free,
     )
@@ -148,11 +144,10 @@ def _summary_loop(summary: Summary, lean: bool) -> Any:
                         fields = fill(empty, out) if top == begin else load(out, piece, offset + j, empty)
                         in_a_row = lean and _adjacent(source.values, source.columns, j)
                         for row in range(top, min(top + run, end)):
-                            r = (
-                                run_of(source.values, row, source.columns[j])
-                                if in_a_row
-                                else gather(source.values, row, source.columns, j)
-                            )
+                            if in_a_row:
+                                r = run_of(source.values, row, source.columns[j])
+                            else:
+                                r = gather(source.values, row, source.columns, j)
                             market = gather(source.benchmark, row, source.benchmark_columns, j)
                             if not lean and len(source.centres):
                                 centre, market_centre = load(source.centres, 0, j, (0.0, 0.0))
@@ -163,55 +158,3 @@ def _summary_loop(summary: Summary, lean: bool) -> Any:
                         store(out, piece, offset + j, fields)
 
     return summary_loop
-
-
-class Edges(NamedTuple):
-    """For each trial, the span of its rows that are not NaN, and a span that covers those not zero either.
-
-    Most trials are not read further than it takes to see that they widen no span of those before them.
-    """
-
-    first: np.ndarray
-    end: np.ndarray
-    first_active: np.ndarray
-    end_active: np.ndarray
-    constant: np.ndarray
-    """Flags the constant trials among those that were read further."""
-
-
-def find_edges(chunks: Chunks) -> Edges:
-    parts = []
-    for values, columns in chunks:
-        parts.append(np.empty((5, len(columns)), np.intp))
-        _edges(runtime.any_layout(values), columns, parts[-1])
-    first, end, first_active, end_active, constant = parts[0] if len(parts) == 1 else np.hstack(parts)
-    return Edges(first, end, first_active, end_active, constant > 0)
-
-
-@runtime.kernel()
-def _edges(values: Any, columns: Any, out: Any) -> None:
-    earliest, latest = len(values), 0
-    for j in range(len(columns)):
-        column, first, end = columns[j], 0, len(values)
-        while first < end and values[first, column] != values[first, column]:
-            first += 1
-        while first < end and values[end - 1, column] != values[end - 1, column]:
-            end -= 1
-        start, stop, constant = first, end, False
-        while start < min(stop, earliest) and not abs(values[start, column]) > 0:
-            start += 1
-        while stop > max(start, latest) and not abs(values[stop - 1, column]) > 0:
-            stop -= 1
-        if start < earliest or stop > latest or end - first < len(values):
-            level, repeats = 0.0, 0
-            for row in range(start, stop):
-                if abs(values[row, column]) > 0:
-                    level = level or values[row, column]
-                    if abs(values[row, column] - level) > FLAT**0.5 * abs(level):
-                        break
-                    repeats += 1
-            else:
-                constant = repeats == 0 or repeats > STEADY * (end - first)
-        if not constant:
-            earliest, latest = min(earliest, start), max(latest, stop)
-        out[0, j], out[1, j], out[2, j], out[3, j], out[4, j] = first, end, start, stop, constant

@@ -7,20 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.cscv.blocks import Blocks
+from pbo_vbt.cscv.edges import STEADY, Edges, find_edges
 from pbo_vbt.cscv.metrics import is_flat
-from pbo_vbt.cscv.passes import (
-    ACTIVE,
-    PRINT,
-    SQUARES,
-    STEADY,
-    SURVEY,
-    TOTAL,
-    VALID,
-    Edges,
-    Reading,
-    find_edges,
-    summarize,
-)
+from pbo_vbt.cscv.passes import ACTIVE, PRINT, SQUARES, SURVEY, TOTAL, VALID, Reading, summarize
 from pbo_vbt.errors import DataError
 from pbo_vbt.matrix.labels import name_row, name_trials
 from pbo_vbt.matrix.levels import look_like_levels
@@ -110,15 +99,14 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         _require_choice(int(np.count_nonzero(live)), len(positions))
         usable, unshared = _common_rows(matrix.labels, positions, edges)
 
-    while True:
+    while True:  # Once, unless NaN turns up: then again, skipping it and the rows that are blank.
         blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
         survey = summarize(SURVEY, matrix.read(positions), len(positions), blocks.bounds, Reading(gaps))
         sums, whole = blocks.totals(survey)
         if options.screen:
             live &= ~_constant(sums)
-        holed = np.isnan(whole[SQUARES]) | (
-            whole[VALID] - survey[-1, VALID] - survey[0, VALID] != len(usable) - len(usable) % options.S
-        )
+        in_blocks = whole[VALID] - survey[0, VALID] - survey[-1, VALID]
+        holed = np.isnan(whole[SQUARES]) | (in_blocks != len(usable) - len(usable) % options.S)
         faulty = (whole[SQUARES] > _LARGEST) | (live & holed)
         if not faulty.any():
             break

@@ -117,13 +117,13 @@ def _reader(frame: pd.DataFrame) -> Reader:
         values = _floats(numbers) if small else None
 
     def read(positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        # Referring to `frame` also keeps it alive, and with it the protection against edits.
         if values is not None:
             yield values, positions
             return
         for part in in_parts(positions, len(frame)):
             yield _floats(numbers.take(part, axis=1)), np.arange(len(part))
 
-    read.keeps_alive = frame  # type: ignore[attr-defined]
     return read
 
 
