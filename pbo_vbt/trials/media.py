@@ -52,7 +52,8 @@ class Directory:
         try:
             with pa.OSFile(str(draft), "wb") as file:
                 writer(file)
-                os.fsync(file.fileno())
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
             draft.replace(target)
         except OSError:
             with suppress(OSError):
