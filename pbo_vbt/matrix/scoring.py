@@ -145,6 +145,5 @@ def _best(search: Search, metric: Metric, whole: np.ndarray, periods: float) -> 
         leaders = leaders & (figures == np.fmax.reduce(figures[leaders]))
     keys = keys[leaders]
     top = keys.max()
-    return int(
-        leaders.nonzero()[0][(keys >= top * (1 - math.copysign(SAME, top))).argmax()]
-    )  # The first of copies.
+    tied = keys >= top * (1 - math.copysign(SAME, top))  # Copies differ by rounding, and the first wins.
+    return int(leaders.nonzero()[0][tied.argmax()])
