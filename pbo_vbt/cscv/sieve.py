@@ -50,8 +50,17 @@ def prepare(summaries: np.ndarray, n_trials: int, n: int) -> Sieve | None:
 def sift(sieve: Sieve, batch: Batch, winners: np.ndarray, ranks: np.ndarray) -> None:
     """Write the winner and the rank of each of a batch's splits."""
     table = new_table(batch, sieve.rough, _TILE)
-    limits = np.zeros((len(table), 2, _TILE // WIDTH), np.float32)
-    _sift(sieve, batch, table, limits, np.empty((len(batch.rows), 5)), winners, ranks)
+    limits = np.zeros((len(batch.quarters), 2, _TILE // WIDTH), np.float32)
+    _sift(
+        sieve,
+        batch,
+        table,
+        limits,
+        np.empty((len(batch.rows), 5)),
+        np.empty(len(batch.rows), np.int64),
+        winners,
+        ranks,
+    )
 
 
 @runtime.kernel()
@@ -80,9 +89,12 @@ def _exact_key(sieve: Sieve, batch: Batch, parts: tuple[int, int], column: int) 
     total = square = 0.0
     for part in parts:
         part_total = part_square = 0.0
-        for piece in range(batch.starts[part], batch.starts[part + 1]):
-            part_total += sieve.exact[batch.pieces[piece], 0, sieve.trials[column]]
-            part_square += sieve.exact[batch.pieces[piece], 1, sieve.trials[column]]
+        for quarter in (batch.quarters[part, 0], batch.quarters[part, 1]):
+            quarter_total = quarter_square = 0.0
+            for piece in range(batch.starts[quarter], batch.starts[quarter + 1]):
+                quarter_total += sieve.exact[batch.pieces[piece], 0, sieve.trials[column]]
+                quarter_square += sieve.exact[batch.pieces[piece], 1, sieve.trials[column]]
+            part_total, part_square = part_total + quarter_total, part_square + quarter_square
         total, square = total + part_total, square + part_square
     return total * abs(total) / square if square else 0.0
 
@@ -124,16 +136,26 @@ def _shortlist(sieve: Sieve, batch: Batch, table: Any, state: Any, split: int, w
 
 
 @runtime.helper
-def _select(
-    sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, split: int, start: int, width: int
-) -> None:
-    """Bring a split's winner up to date with one tile."""
+def _contenders(
+    sieve: Sieve, batch: Batch, limits: Any, state: Any, split: int, start: int, width: int
+) -> int:
+    """One bit for each group of a tile that may hold the winner.
+
+    A group whose best sums and best squares together fall short cannot.
+    """
+    train, _ = halves(batch, split)
+    bar, dismissed = state[split, _TOP] - sieve.margin, 0
+    for group in range(0, width // WIDTH, WIDTH):
+        dismissed |= _short_of(bar, limits, train, group) << group
+    groups = (2 << (width // WIDTH - 1)) - (1 if start else 1 << int(state[split, _SETTLED]))
+    return groups & ~(dismissed * (bar > 0))
+
+
+@runtime.helper
+def _select(sieve: Sieve, batch: Batch, table: Any, groups: int, state: Any, split: int, start: int) -> None:
+    """Bring a split's winner up to date with some groups of a tile."""
     train, test = halves(batch, split)
     top, winner, margin = state[split, _TOP], int(state[split, _WINNER]), sieve.margin
-    groups = (2 << (width // WIDTH - 1)) - (1 if start else 1 << int(state[split, _SETTLED]))
-    if top > margin:  # A group whose best sums and best squares together fall short cannot win.
-        for group in range(0, width // WIDTH, WIDTH):
-            groups &= ~(_short_of(top - margin, limits, train, group) << group)
     while groups:
         column = first_bit(groups) * WIDTH
         groups &= groups - 1
@@ -176,21 +198,26 @@ def _rank(sieve: Sieve, batch: Batch, table: Any, state: Any, split: int, start:
 
 
 @runtime.kernel()
-def _sift(sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, winners: Any, ranks: Any) -> None:
+def _sift(
+    sieve: Sieve, batch: Batch, table: Any, limits: Any, state: Any, groups: Any, winners: Any, ranks: Any
+) -> None:
     for split in range(len(state)):  # The padding will count as beaten.
         state[split, _RANK] = 1 + len(sieve.trials) - sieve.rough.shape[2]
 
     last = n_tiles(table, sieve.rough) - 1
     for step in range(2 * last + 1):
         start, width = visit(step, table, sieve.rough, batch, add, _EMPTY)
-        for part in range(len(table) if step <= last else 0):
+        for part in range(len(limits) if step <= last else 0):
             for group in range(width // WIDTH):
                 totals, squares = load(table, part, group * WIDTH, _EMPTY)
                 limits[part, 0, group], limits[part, 1, group] = lanes.highest(totals), lanes.lowest(squares)
         for split in range(len(state) if step == 0 else 0):
             _shortlist(sieve, batch, table, state, split, min(width, _FAVOURITES))
         for split in range(len(state) if step <= last else 0):
-            _select(sieve, batch, table, limits, state, split, start, width)
+            groups[split] = _contenders(sieve, batch, limits, state, split, start, width)
+        for split in range(len(state) if step <= last else 0):
+            if groups[split]:
+                _select(sieve, batch, table, groups[split], state, split, start)
         for split in range(len(state) if step >= last else 0):
             _rank(sieve, batch, table, state, split, start, width)
 

@@ -16,20 +16,24 @@ _IN_CACHE = 8  # Late parts that stay in the first-level cache while the early o
 class Batch(NamedTuple):
     """Splits that share one table, then their complements.
 
-    A part is the blocks that a half takes from one side of the history."""
+    A half is two parts: its blocks on each side of the history. A part is two quarters, in the same way.
+    The table lists the parts, then the quarters.
+    """
 
     positions: np.ndarray
     """Where each split stands among all splits."""
     rows: np.ndarray
     """Splits x 4: the parts of the training half, early then late, and those of the test half."""
+    quarters: np.ndarray
+    """Parts x 2: the quarters of each part."""
     pieces: np.ndarray
-    """The pieces of each part, in time order, one part after the other."""
+    """The pieces of each quarter, in time order, one quarter after the other."""
     starts: np.ndarray
-    """Where each part begins in `pieces`, and where the last one ends."""
+    """Where each quarter begins in `pieces`, and where the last one ends."""
 
     def on(self, pieces: np.ndarray) -> "Batch":
         """The same splits, with block b made of `pieces[b]`."""
-        return Batch(self.positions, self.rows, pieces.take(self.pieces), self.starts)
+        return Batch(self.positions, self.rows, self.quarters, pieces.take(self.pieces), self.starts)
 
 
 @dataclass(frozen=True)
@@ -64,18 +68,25 @@ class Splits:
         return np.nonzero(_bits(self.masks[positions], self.S))[1].reshape(-1, self.S // 2)
 
     def batch(self, positions: np.ndarray, pieces_per_block: int) -> Batch:
-        train = self.masks[positions]
-        late = np.uint64(2 ** (self.S // 2) - 1)
-        early = late << np.uint64(self.S // 2)
-        sides = [train & early, train & late, ~train & early, ~train & late]
-        parts, rows = np.unique(sides, return_inverse=True)
-        members = _bits(parts, self.S).repeat(pieces_per_block, axis=1)
+        train, side = self.masks[positions], self.S // 2
+        late, late_of_side = 2**side - 1, 2 ** (side // 2) - 1
+        parts, rows = _cut([train, train ^ np.uint64(2**self.S - 1)], late)
+        quarters, quarter_rows = _cut([parts], late_of_side << side | late_of_side)
+        members = _bits(quarters, self.S).repeat(pieces_per_block, axis=1)
         return Batch(
             positions.astype(np.uint32),
-            np.ascontiguousarray(rows.T, dtype=np.uint16),
+            rows,
+            quarter_rows,
             np.nonzero(members)[1].astype(np.uint8),
             np.concatenate([[0], members.sum(axis=1).cumsum()]).astype(np.uint32),
         )
+
+
+def _cut(sets: list[np.ndarray], late: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cut sets of blocks in two. Gives the distinct sets that result, and which of them make up each."""
+    sides = [blocks & side for blocks in sets for side in (~np.uint64(late), np.uint64(late))]
+    distinct, rows = np.unique(sides, return_inverse=True)
+    return distinct, np.ascontiguousarray(rows.T, dtype=np.uint16)
 
 
 def _bits(masks: np.ndarray, S: int) -> np.ndarray:

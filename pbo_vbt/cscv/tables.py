@@ -11,10 +11,10 @@ from pbo_vbt.cscv.splits import Batch
 
 
 def new_table(batch: Batch, summaries: np.ndarray, tile: int) -> np.ndarray:
-    """Room for parts x fields x trials, in equal tiles of at most `tile` trials."""
+    """Room for parts and quarters x fields x trials, in equal tiles of at most `tile` trials."""
     _, n_fields, n_trials = summaries.shape
     width = runtime.whole_lanes(math.ceil(n_trials / math.ceil(n_trials / tile)))
-    return runtime.aligned((len(batch.starts) - 1, n_fields, width), summaries.dtype)
+    return runtime.aligned((len(batch.quarters) + len(batch.starts) - 1, n_fields, width), summaries.dtype)
 
 
 @runtime.helper
@@ -30,12 +30,17 @@ def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty:
     """
     start = min(step, 2 * n_tiles(table, summaries) - 2 - step) * table.shape[2]
     width = min(table.shape[2], summaries.shape[2] - start)
-    for part in range(len(table)):
+    n_parts = len(batch.quarters)
+    for quarter in range(len(table) - n_parts):
         for column in range(0, width, WIDTH):
             fields = fill(empty, summaries)
-            for piece in range(batch.starts[part], batch.starts[part + 1]):
+            for piece in range(batch.starts[quarter], batch.starts[quarter + 1]):
                 fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
-            store(table, part, column, fields)
+            store(table, n_parts + quarter, column, fields)
+    for part in range(n_parts):
+        quarters = n_parts + batch.quarters[part, 0], n_parts + batch.quarters[part, 1]
+        for column in range(0, width, WIDTH):
+            store(table, part, column, half(table, quarters, column, join, empty))
     return start, width
 
 
