@@ -16,7 +16,7 @@ import numba
 import numpy as np
 import pandas as pd
 import vectorbt as vbt
-from arch.data import sp500
+from arch.data import nasdaq, sp500
 from phacker.cscv import cscv as phacker
 from scipy.special import ndtr
 
@@ -73,14 +73,34 @@ def real_grid(n_rows, windows, **kwargs):
     return crossovers(sp500.load()["Close"][-n_rows:], windows, **kwargs).returns()
 
 
+def rsi_grid():
+    """Many of its trials trade seldom, which suits our shortcuts least."""
+    close = nasdaq.load()["Close"][-4000:]
+    rsi = vbt.RSI.run(close, np.arange(5, 25)).rsi.to_numpy()
+    windows, lows, highs = np.reshape(np.meshgrid(range(20), range(20, 48, 4), range(52, 80, 4)), (3, -1))
+    entries, exits = rsi[:, windows] < lows, rsi[:, windows] > highs
+    return vbt.Portfolio.from_signals(close, entries, exits, fees=0.001).returns()
+
+
 def sharpe():
-    header("returns", "rows x trials", "S", "order", "pbo_vbt", "phacker", "ratio", "PBO differs by")
+    header(
+        "returns",
+        "rows x trials",
+        "S",
+        "order",
+        "pbo_vbt",
+        "phacker",
+        "ratio",
+        "with logits",
+        "PBO differs by",
+    )
     sizes = [(1000, 200, 16), (2000, 1000, 16), (2500, 10_000, 16), (2000, 200, 20), (100_000, 200, 16)]
     untuned = [(1260, 3001, 14), (3780, 613, 18), (5040, 4950, 16), (504, 50, 16)]
     cases = [("noise", lambda t=t, n=n: pd.DataFrame(noise(t, n)), S) for t, n, S in sizes + untuned]
     cases += [
         ("S&P 500, long", lambda: real_grid(2500, np.arange(4, 188, 4)), 16),
         ("S&P 500, long and short", lambda: real_grid(3500, np.arange(3, 213, 3), direction="both"), 16),
+        ("Nasdaq, RSI thresholds", rsi_grid, 16),
     ]
     for name, make, S in cases:
         base = make()
@@ -92,17 +112,10 @@ def sharpe():
             (ours, answer), (theirs, expected) = race(
                 lambda frame=frame, S=S: frame.pbo(S=S).pbo, lambda even=even, S=S: phacker(even, S)[0]
             )
+            with_logits, _ = seconds(lambda frame=frame, S=S: frame.pbo(S=S).logits, 7)
+            ratios = f"{theirs / ours:.1f}x", f"{theirs / with_logits:.1f}x"
             shape = f"{len(frame):,} x {frame.shape[1]:,}"
-            show(
-                name,
-                shape,
-                S,
-                order,
-                ms(ours),
-                ms(theirs),
-                f"{theirs / ours:.1f}x",
-                f"{abs(answer - expected):.1g}",
-            )
+            show(name, shape, S, order, ms(ours), ms(theirs), *ratios, f"{abs(answer - expected):.1g}")
 
 
 def drawdown(x):
@@ -152,11 +165,14 @@ def metrics(*names):
     for name in names or FORMULAS:
         relative = name in ("information_ratio", "alpha")
         options = {"metric": name, "benchmark": market if relative else None}
-        frame.pbo(**options)
-        ours, answer = seconds(lambda options=options: frame.pbo(**options).pbo, 31)
         # phacker passes a metric nothing but the matrix, so the benchmark rides along as its last column.
         matrix = np.ascontiguousarray(values[8:, : 200 + relative])
-        theirs, (_, logits) = seconds(lambda matrix=matrix, name=name: phacker(matrix, 16, FORMULAS[name]))
+        (ours, answer), (theirs, (_, logits)) = race(
+            lambda options=options: frame.pbo(**options).pbo,
+            lambda matrix=matrix, name=name: phacker(matrix, 16, FORMULAS[name]),
+            rounds=3,
+            repeats=101,
+        )
         expected = np.mean((matrix.shape[1] + 1) / (1 + np.exp(-logits)) <= 100.5)
         show(name, ms(ours), f"{theirs:.1f} s", f"{theirs / ours:,.0f}x", f"{abs(answer - expected):.1g}")
 

@@ -51,9 +51,9 @@ class Blocks:
         """Summaries that add up, summed over the scored rows and over all rows."""
         scored = self.scored(summaries)
         sums = scored.sum(axis=0)
-        return sums, sums + summaries[0] + summaries[-1] if len(scored) + 2 == len(
-            summaries
-        ) else summaries.sum(axis=0)
+        if len(scored) + 2 < len(summaries):
+            return sums, summaries.sum(axis=0)
+        return sums, sums + summaries[0] + summaries[-1]
 
     def scored(self, summaries: np.ndarray) -> np.ndarray:
         """Of the summaries of all pieces, those of the blocks."""

@@ -7,18 +7,19 @@ import numpy as np
 from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.contest import Contest
 from pbo_vbt.cscv.metrics import FLAT, Fields, Metric
-from pbo_vbt.cscv.outcome import Outcome, Scores
+from pbo_vbt.cscv.outcome import Outcome, Scores, active_mean, is_overfit
 from pbo_vbt.cscv.splits import Splits
 
 _SPLITS_AT_ONCE = 2**14
 
 
-def padded(summaries: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    """Some trials of pieces x fields x trials, filled up with NaN to whole lanes."""
-    out = runtime.aligned((*summaries.shape[:2], runtime.whole_lanes(len(trials))))
-    out[:, :, : len(trials)] = summaries if len(trials) == summaries.shape[2] else summaries[:, :, trials]
-    out[:, :, len(trials) :] = np.nan
-    return out
+def padded(trials: np.ndarray, *summaries: np.ndarray) -> np.ndarray:
+    """Some trials of pieces x fields x trials, filled up with NaN to whole lanes. Several are stacked."""
+    out = runtime.aligned((len(summaries), *summaries[0].shape[:2], runtime.whole_lanes(len(trials))))
+    for layer, given in zip(out, summaries, strict=True):
+        layer[:, :, : len(trials)] = given if len(trials) == given.shape[2] else given[:, :, trials]
+    out[..., len(trials) :] = np.nan
+    return out.reshape(-1, *out.shape[2:])
 
 
 @lru_cache(maxsize=1)
@@ -50,9 +51,12 @@ class BuiltinOutcome(Outcome):
         self._metric, self._summaries, self._n, self._periods = metric, summaries, half_length, periods
         self._mirrors, self._active = mirrors, active
         self._pieces = np.arange(len(summaries), dtype=np.uint8).reshape(splits.S, -1)
-        self.winners, self.ranks = Contest(metric, summaries, n_trials, half_length).play(
-            splits, self._pieces
-        )
+        self.winners, ranks = self._play(exact=False)
+        self.overfit = is_overfit(ranks, n_trials)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:  # type: ignore[override]
+        return self._play(exact=True)[1]
 
     @cached_property
     def scores(self) -> Scores:
@@ -76,9 +80,14 @@ class BuiltinOutcome(Outcome):
         n_pieces = self._pieces.size
 
         def rank(splits: Splits, flips: np.ndarray) -> np.ndarray:
-            return contest.play(splits, self._pieces + n_pieces * flips.reshape(splits.S, -1), threads=1)[1]
+            pieces = self._pieces + n_pieces * flips.reshape(splits.S, -1)
+            return contest.play(splits, pieces, exact=False, threads=1)[1]
 
         return self._draw_null(n_pieces, 399 if self.n_trials <= 5_000 else 199, runtime.THREADS, rank)
+
+    def _play(self, exact: bool) -> tuple[np.ndarray, np.ndarray]:
+        contest = Contest(self._metric, self._summaries, self.n_trials, self._n)
+        return contest.play(self.splits, self._pieces, exact)
 
     def _score(self, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The score of `trials[i]` on the training half of split i, and their `gain` there."""
@@ -99,7 +108,7 @@ class BuiltinOutcome(Outcome):
     def _mirror_moments(self) -> np.ndarray:
         assert self._active is not None
         totals, squares, active = self._summaries[:, 0], self._summaries[:, 1], self._active[:, 0]
-        centre = totals.sum(axis=0) / np.maximum(active.sum(axis=0), 1)
+        centre = active_mean(totals.sum(axis=0), active.sum(axis=0))
         centred_squares = squares - centre * (2 * totals - active * centre)
         idle = centred_squares <= FLAT * squares  # Only rounding is left.
         mirrors = runtime.aligned((2, *self._summaries.shape))

@@ -3,50 +3,56 @@
 Trials go through in tiles, so memory is one table and a few numbers per split, however many trials there are.
 """
 
+import operator
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from pbo_vbt.cscv import lanes, runtime, sieve
-from pbo_vbt.cscv.lanes import WIDTH, fill, load, maximum, store, where
+from pbo_vbt.cscv.lanes import WIDTH, choose, fill, load, maximum, store
 from pbo_vbt.cscv.metrics import SHARPE, Metric
+from pbo_vbt.cscv.rough import round_off
+from pbo_vbt.cscv.sketch import Sketch
 from pbo_vbt.cscv.splits import Batch, Splits, plan
-from pbo_vbt.cscv.tables import half, halves, n_tiles, new_table, visit
+from pbo_vbt.cscv.tables import half, halves, new_table, tabulate
 
 _TILE = 256
 
 
 @runtime.helper
-def _leader(keys: Any, side: int, width: int) -> int:
-    """The column with the highest key. Of equals, the first."""
-    tops = fill(-np.inf, keys)
-    leaders = columns = lanes.numbered(keys)
+def _find(keys: Any, side: int, width: int, top: float) -> int:
+    """The first column with this key, or the first of all where every key is NaN."""
     for column in range(0, width, WIDTH):
         (key,) = load(keys, side, column, (0.0,))
-        leaders, tops = where(tops < key, columns, leaders), maximum(key, tops)
-        columns = columns + WIDTH
-    return int(lanes.lowest(where(tops == lanes.highest(tops), leaders, np.inf)))
+        equals = lanes.signs(key == top)
+        if equals:
+            break
+    return column + lanes.first_bit(equals) if equals else 0
 
 
 @runtime.helper
-def _beaten(keys: Any, side: int, width: int, winner_key: float) -> float:
-    """How many keys are under the winner's. An equal, its own too, counts one half."""
-    twice = lanes.counter()
+def _count(keys: Any, side: int, width: int, compare: Any, winner_key: float) -> int:
+    counts = lanes.counter()
     for column in range(0, width, WIDTH):
         (key,) = load(keys, side, column, (0.0,))
-        twice = lanes.tally(lanes.tally(twice, key < winner_key), key <= winner_key)
-    return lanes.counted(twice) / 2
+        counts = lanes.tally(counts, compare(key, winner_key))
+    return lanes.counted(counts)
 
 
 @cache
-def _split_loop(metric: Metric) -> Any:
+def _split_loop(metric: Metric, shared: tuple[bool, ...]) -> Any:
+    """The `shared` fields are alike in all trials, so what follows from them is worked out once a half.
+
+    Once a rank is over `enough`, the loop does not count ties.
+    """
     join, empty, key = metric.summary.join, metric.summary.empty, metric.key
 
-    @runtime.kernel(key.__name__)
+    @runtime.kernel(key.__name__ + "".join(str(int(flag)) for flag in shared))
     def split_loop(
         summaries: Any,
         n: float,
+        enough: float,
         batch: Batch,
         table: Any,
         keys: Any,
@@ -55,23 +61,32 @@ def _split_loop(metric: Metric) -> Any:
         winners: Any,
         ranks: Any,
     ) -> None:
-        n_pairs, last = len(top) // 2, n_tiles(table, summaries) - 1
+        n_pairs, last = len(top) // 2, (summaries.shape[2] - 1) // table.shape[2]
+        # Out through the tiles to select, and back to rank. The last tile is visited once, for both.
         for step in range(2 * last + 1):
-            start, width = visit(step, table, summaries, batch, join, empty)
+            start = min(step, 2 * last - step) * table.shape[2]
+            width = tabulate(table, summaries, start, batch, join, empty)
             for pair in range(n_pairs):
                 # A split trains on the half that its complement tests on, so they share their keys.
-                for side in range(2):
-                    parts = halves(batch, pair)[side]
-                    for column in range(0, width, WIDTH):
-                        store(keys, side, column, (key(half(table, parts, column, join, empty), n),))
+                first, second = halves(batch.rows, pair)
+                common, other_common = half(table, first, 0, join, empty), half(table, second, 0, join, empty)
+                tops = other_tops = fill(-np.inf, keys)
+                for column in range(0, width, WIDTH):
+                    one = key(choose(shared, common, half(table, first, column, join, empty)), n)
+                    other = key(choose(shared, other_common, half(table, second, column, join, empty)), n)
+                    store(keys, 0, column, (one,))
+                    store(keys, 1, column, (other,))
+                    tops, other_tops = maximum(one, tops), maximum(other, other_tops)
+                highest = lanes.highest(tops), lanes.highest(other_tops)
                 for train, test, split in ((0, 1, pair), (1, 0, pair + n_pairs)):
-                    if step <= last:
-                        leader = _leader(keys, train, width)
-                        if step == 0 or keys[train, 0, leader] > top[split]:
-                            top[split], held_out[split] = keys[train, 0, leader], keys[test, 0, leader]
-                            winners[split], ranks[split] = start + leader, 0.5
+                    if step == 0 or (step <= last and highest[train] > top[split]):
+                        leader = _find(keys, train, width, highest[train])
+                        top[split], held_out[split] = highest[train], keys[test, 0, leader]
+                        winners[split], ranks[split] = start + leader, 0.5
                     if step >= last:
-                        ranks[split] += _beaten(keys, test, width, held_out[split])
+                        ranks[split] += _count(keys, test, width, operator.lt, held_out[split])
+                        if ranks[split] <= enough:  # An equal, the winner itself too, counts one half.
+                            ranks[split] += _count(keys, test, width, operator.eq, held_out[split]) / 2
 
     return split_loop
 
@@ -83,26 +98,36 @@ class Contest:
     """
 
     def __init__(self, metric: Metric, summaries: np.ndarray, n_trials: int, n: int) -> None:
-        self.metric, self.summaries, self.n = metric, summaries, n
-        self._sieve = sieve.prepare(summaries, n_trials, n) if metric is SHARPE else None
+        self.metric, self.summaries, self.n_trials, self.n = metric, summaries, n_trials, n
+        self._rough = round_off(summaries, n_trials, n) if metric is SHARPE else None
+        self._sketch = Sketch.of(self._rough) if self._rough and n_trials > 100 else None
+        self._shared = (False,) * summaries.shape[1]
+        if metric.needs_benchmark:
+            alike = summaries[:, :, :n_trials] == summaries[:, :, :1]
+            self._shared = tuple(alike.all(axis=(0, 2)).tolist())
 
     def play(
-        self, splits: Splits, pieces: np.ndarray, threads: int | None = None
+        self, splits: Splits, pieces: np.ndarray, exact: bool, threads: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The winner of each split and its average rank out of sample. `pieces[b]` make up block b."""
-        winners, ranks = np.empty(splits.count, np.int32), np.empty(splits.count)
+        """The winner of each split and its average rank out of sample. `pieces[b]` make up block b.
+
+        Unless `exact`, a rank may be any other on its side of the median, which is all that PBO needs.
+        """
         cells = splits.count * self.summaries.shape[2]
         threads = threads or runtime.threads_for(cells)
+        batches, order = plan(splits, pieces.shape[1], threads)
+        winners, ranks = np.empty(splits.count, np.int32), np.empty(splits.count)
+        enough = np.inf if exact else (self.n_trials + 1) / 2
 
         def settle(batch: Batch) -> None:
-            batch = batch.on(pieces)
-            if self._sieve is not None:
-                sieve.sift(self._sieve, batch, winners, ranks)
+            batch, span = batch.on(pieces), slice(batch.first, batch.first + len(batch.rows))
+            if self._rough:
+                sieve.sift(self._rough, None if exact else self._sketch, batch, winners[span], ranks[span])
                 return
-            table, state = new_table(batch, self.summaries, _TILE), np.empty((4, len(batch.rows)))
-            keys = runtime.aligned((2, 1, _TILE))
-            _split_loop(self.metric)(self.summaries, float(self.n), batch, table, keys, *state)
-            winners[batch.positions], ranks[batch.positions] = state[2:]
+            table, keys = new_table(batch, self.summaries, _TILE), runtime.aligned((2, 1, _TILE))
+            state = *np.empty((2, len(batch.rows))), winners[span], ranks[span]
+            loop = _split_loop(self.metric, self._shared)
+            loop(self.summaries, float(self.n), enough, batch, table, keys, *state)
 
-        runtime.run(settle, plan(splits, pieces.shape[1], threads), threads, "PBO" if cells > 1e9 else None)
-        return winners, ranks
+        runtime.run(settle, batches, threads, "PBO" if cells > 1e9 else None)
+        return winners.take(order), ranks.take(order)

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from pbo_vbt.cscv import runtime
-from pbo_vbt.cscv.outcome import Outcome, Scores
+from pbo_vbt.cscv.outcome import Outcome, Scores, active_mean
 from pbo_vbt.cscv.splits import Splits
 from pbo_vbt.errors import DataError, OptionError
 
@@ -110,9 +110,7 @@ class CustomOutcome(Outcome):
     def with_null(self, function: Function, blocks: np.ndarray, offsets: np.ndarray) -> "CustomOutcome":
         """`offsets` says where the pieces of a block begin."""
         active = blocks != 0
-        centres = blocks.sum(axis=(1, 2), keepdims=True) / np.maximum(
-            active.sum(axis=(1, 2), keepdims=True), 1
-        )
+        centres = active_mean(blocks.sum(axis=(1, 2)), active.sum(axis=(1, 2)))[:, None, None]
         centred, lengths = blocks - active * centres, np.diff(offsets, append=blocks.shape[2])
 
         def rank(splits: Splits, flips: np.ndarray) -> np.ndarray:

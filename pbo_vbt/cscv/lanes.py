@@ -52,7 +52,7 @@ def multiply_add(a: Any, b: Any, c: Any) -> Any:
 
 def add(a: Any, b: Any) -> Any:
     """Add two tuples field by field."""
-    return tuple(x + y for x, y in zip(a, b, strict=True))
+    return tuple(map(operator.add, a, b))
 
 
 def _vector(builder: Any, scalars: list[Any]) -> Any:
@@ -137,16 +137,18 @@ def _type_add(_: Any) -> Any:
 @lower_builtin(add, types.UniTuple, types.UniTuple)
 def _lower_add(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     a, b = (cgutils.unpack_tuple(builder, value) for value in values)
-    return context.make_tuple(builder, signature.return_type, list(map(builder.fadd, a, b)))
+    plus = builder.add if isinstance(a[0].type.element, ir.IntType) else builder.fadd
+    return context.make_tuple(builder, signature.return_type, list(map(plus, a, b)))
 
 
 @intrinsic
 def choose(_: Any, mask: Any, a: Any, b: Any) -> Any:
-    """`where` for tuples of lanes."""
+    """`where` for tuples of lanes, by one mask for all fields or by a tuple of one flag for each."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        pairs = zip(*(cgutils.unpack_tuple(builder, value) for value in values[1:]), strict=True)
-        return context.make_tuple(builder, a, [builder.select(values[0], x, y) for x, y in pairs])
+        masks = [values[0]] * a.count if isinstance(mask, Lanes) else cgutils.unpack_tuple(builder, values[0])
+        fields = map(builder.select, masks, *(cgutils.unpack_tuple(builder, value) for value in values[1:]))
+        return context.make_tuple(builder, a, list(fields))
 
     return a(mask, a, b), emit
 
@@ -192,7 +194,7 @@ def load(_: Any, array: Any, row: Any, column: Any, like: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = _field_pointers(context, builder, signature, values)
-        return context.make_tuple(builder, result, [builder.load(p, align=4) for p in pointers])
+        return context.make_tuple(builder, result, [builder.load(p, align=2) for p in pointers])
 
     return result(array, types.intp, types.intp, like), emit
 
@@ -205,7 +207,7 @@ def store(_: Any, array: Any, row: Any, column: Any, fields: Any) -> Any:
         vector = context.get_value_type(Lanes(array.dtype))
         pointers = _field_pointers(context, builder, signature, values)
         for field, pointer in zip(cgutils.unpack_tuple(builder, values[3]), pointers, strict=True):
-            builder.store(builder.fptrunc(field, vector), pointer, align=4)
+            builder.store(builder.fptrunc(field, vector), pointer, align=2)
 
     return types.none(array, types.intp, types.intp, fields), emit
 
@@ -238,18 +240,14 @@ def run_of(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def lane(_: Any, lanes: Any, index: Any) -> Any:
-    """The number in one lane."""
-    return lanes.dtype(lanes, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
-
-
-@intrinsic
 def signs(_: Any, lanes: Any) -> Any:
-    """An integer with one bit for each lane, set where its sign is minus."""
+    """An integer with one bit for each lane, set where its sign is minus, or where a mask holds."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), WIDTH)
-        minus = builder.icmp_signed("<", builder.bitcast(values[0], integers), integers(None))
+        minus = values[0]
+        if lanes.dtype != types.boolean:
+            integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), WIDTH)
+            minus = builder.icmp_signed("<", builder.bitcast(minus, integers), integers(None))
         return builder.zext(builder.bitcast(minus, ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(lanes), emit
@@ -266,16 +264,9 @@ def first_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def numbered(_: Any, array: Any) -> Any:
-    """0, 1, 2 and so on, in lanes of the array's precision."""
-    lanes = Lanes(array.dtype)
-    return lanes(array), lambda context, *_: ir.Constant(context.get_value_type(lanes), list(range(WIDTH)))
-
-
-@intrinsic
 def counter(_: Any) -> Any:
     """Integer lanes at zero."""
-    return Lanes(types.int32)(), lambda *_: ir.Constant(ir.VectorType(_INT32, WIDTH), None)
+    return Lanes(types.int64)(), lambda *_: ir.Constant(ir.VectorType(ir.IntType(64), WIDTH), None)
 
 
 @intrinsic

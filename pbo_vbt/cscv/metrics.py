@@ -37,6 +37,8 @@ class Summary:
     """From the summaries of an earlier and a later stretch, that of both."""
 
     def fold(self, stretches: Any) -> Fields:
+        if self.join is add and isinstance(stretches, np.ndarray):  # The same, in one call.
+            return stretches.sum(axis=0)
         return reduce(self.join, stretches)
 
 
@@ -192,8 +194,11 @@ def _comoments(r: Any, bar: Bar) -> Fields:
 @formula
 def _alpha(fields: Fields, n: Any) -> Any:
     total, market, products, squares = fields
-    beta = (products * n - total * market) / (squares * n - market * market)
-    return total - where(is_flat(market, squares, n), 0.0, beta) * market
+    # The regression's intercept, times n. In this form trials on one benchmark share the division,
+    # and one that holds the benchmark scores exactly 0. A flat benchmark hedges nothing.
+    flat = is_flat(market, squares, n)
+    market, squares = where(flat, 0.0, market), where(flat, 1.0, squares)
+    return (total * squares - products * market) * (1 / (squares - market * market / n))
 
 
 def _alpha_score(key: Any, n: Any, periods: float) -> Any:

@@ -24,9 +24,14 @@ class Scores(NamedTuple):
     """Out of sample, like `lost`. A winner that held cash did neither."""
 
 
-def overfit(ranks: np.ndarray, n_trials: int) -> np.ndarray:
+def is_overfit(ranks: np.ndarray, n_trials: int) -> np.ndarray:
     """Where the winner ranks at or under the median out of sample, which is where its logit is <= 0."""
     return ranks <= (n_trials + 1) / 2
+
+
+def active_mean(total: np.ndarray, n_active: np.ndarray) -> np.ndarray:
+    """What the null takes from every active bar. Idle bars stay zero, so a trial keeps its time in cash."""
+    return total / np.maximum(n_active, 1)
 
 
 class Outcome(ABC):
@@ -37,8 +42,12 @@ class Outcome(ABC):
     ranks: np.ndarray
 
     @cached_property
+    def overfit(self) -> np.ndarray:
+        return is_overfit(self.ranks, self.n_trials)
+
+    @cached_property
     def pbo(self) -> float:
-        return int(np.count_nonzero(overfit(self.ranks, self.n_trials))) / self.splits.count
+        return int(np.count_nonzero(self.overfit)) / self.splits.count
 
     @property
     def logits(self) -> np.ndarray:
@@ -49,7 +58,7 @@ class Outcome(ABC):
         """The standard error of PBO that comes from scoring a sample of the splits."""
         if self.splits.complete:
             return 0.0
-        flags, n = overfit(self.ranks, self.n_trials), self.splits.count // 2
+        flags, n = self.overfit, self.splits.count // 2
         # Pairs are drawn, not splits. One more at each extreme keeps a unanimous sample from certainty.
         pairs = np.concatenate([flags[:n] / 2 + flags[::-1][:n] / 2, [0, 1]])
         return float(pairs.std(ddof=1) * np.sqrt((1 - self.splits.count / self.splits.possible) / n))
@@ -86,7 +95,7 @@ class Outcome(ABC):
         null = np.empty(draws)
 
         def draw(i: int) -> None:
-            null[i] = np.count_nonzero(overfit(rank(splits, flips[i]), self.n_trials)) / splits.count
+            null[i] = np.count_nonzero(is_overfit(rank(splits, flips[i]), self.n_trials)) / splits.count
 
         runtime.run(draw, range(draws), threads, "PBO by luck")
         return null

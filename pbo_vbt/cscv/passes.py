@@ -51,8 +51,7 @@ class Reading(NamedTuple):
     benchmark_columns: np.ndarray | None = None
     """The benchmark's column for each trial."""
     centres: np.ndarray | None = None
-    """2 x trials: what to take from every active bar of the trial, and of its benchmark."""
-    sign: float = 1.0
+    """2 x trials: what to take from every active bar of the trial, and of its benchmark, for the mirrors."""
 
 
 class _Source(NamedTuple):
@@ -61,15 +60,18 @@ class _Source(NamedTuple):
     benchmark: np.ndarray
     benchmark_columns: np.ndarray
     centres: np.ndarray
-    sign: float
     risk_free: float
 
 
 def summarize(
     summary: Summary, chunks: Chunks, n_trials: int, bounds: np.ndarray, reading: Reading
 ) -> np.ndarray:
-    """The summary of every piece of every trial: pieces x fields x trials."""
-    summaries = np.empty((len(bounds) - 1, len(summary.empty), n_trials + WIDTH))
+    """The summary of every piece of every trial: pieces x fields x trials.
+
+    With centres, the mirrors follow: the pieces of the centred returns, then those of their negatives.
+    """
+    n_pieces = (len(bounds) - 1) * (1 if reading.centres is None else 3)
+    summaries = np.empty((n_pieces, len(summary.empty), n_trials + WIDTH))
     done = 0
     for values, columns in chunks:
         _summarize_chunk(summary, values, columns, bounds, reading, summaries, done)
@@ -100,24 +102,22 @@ def _summarize_chunk(
         runtime.any_layout(reading.benchmark),
         benchmark_columns,
         centres,
-        reading.sign,
         reading.risk_free,
     )
     threads = runtime.threads_for(len(values) * width)
     if abs(values.strides[0]) <= abs(values.strides[1]):  # Walk down the columns.
-        jobs = [((0, len(out)), span) for span in runtime.spans(width, threads, WIDTH)]
+        jobs = [((0, len(bounds) - 1), span) for span in runtime.spans(width, threads, WIDTH)]
         strip, run = WIDTH, len(values)
     else:  # Walk along the rows.
-        jobs = [(span, (0, width)) for span in runtime.spans(len(out), threads)]
+        jobs = [(span, (0, width)) for span in runtime.spans(len(bounds) - 1, threads)]
         strip, run = 1024, _ROW_RUN
-    # Each metric has one loop for all cases. The survey, which every audit pays for, has a leaner one too.
-    loop = _summary_loop(summary, lean=summary is SURVEY and not reading.gaps)
+    loop = _summary_loop(summary, reading.gaps, reading.centres is not None)
     runtime.run(lambda job: loop(source, bounds, *job, strip, run, out, done), jobs, threads)
 
 
 @runtime.helper
-def _mirrored(r: Any, centre: Any, sign: float) -> Any:
-    return where(r == 0, 0.0, (r - centre) * sign)
+def _centred(r: Any, centre: Any) -> Any:
+    return where(r == 0, 0.0, r - centre)
 
 
 @runtime.helper
@@ -129,32 +129,46 @@ def _adjacent(values: Any, columns: Any, j: int) -> bool:
 
 
 @cache
-def _summary_loop(summary: Summary, lean: bool) -> Any:
+def _summary_loop(summary: Summary, gaps: bool, mirrored: bool) -> Any:
     of_bar, join, empty = summary.of_bar, summary.join, summary.empty
 
-    @runtime.kernel(of_bar.__name__ + "_lean" * lean)
+    @runtime.kernel(of_bar.__name__ + "_gaps" * gaps + "_mirrored" * mirrored)
     def summary_loop(
         source: _Source, bounds: Any, pieces: Any, trials: Any, strip: int, run: int, out: Any, offset: int
     ) -> None:
+        n_pieces = len(bounds) - 1
         for left in range(trials[0], trials[1], strip):
             for piece in range(pieces[0], pieces[1]):
                 begin, end = bounds[piece], bounds[piece + 1]
                 for top in range(begin, max(end, begin + 1), run):
                     for j in range(left, min(left + strip, trials[1]), WIDTH):
-                        fields = fill(empty, out) if top == begin else load(out, piece, offset + j, empty)
-                        in_a_row = lean and _adjacent(source.values, source.columns, j)
+                        at, fresh = offset + j, top == begin
+                        given = fill(empty, out) if fresh else load(out, piece, at, empty)
+                        if mirrored:
+                            centre, market_centre = load(source.centres, 0, j, (0.0, 0.0))
+                            up = given if fresh else load(out, piece + n_pieces, at, empty)
+                            down = given if fresh else load(out, piece + 2 * n_pieces, at, empty)
+                        in_a_row = _adjacent(source.values, source.columns, j)
                         for row in range(top, min(top + run, end)):
                             if in_a_row:
                                 r = run_of(source.values, row, source.columns[j])
                             else:
                                 r = gather(source.values, row, source.columns, j)
-                            market = gather(source.benchmark, row, source.benchmark_columns, j)
-                            if not lean and len(source.centres):
-                                centre, market_centre = load(source.centres, 0, j, (0.0, 0.0))
-                                r = _mirrored(r, centre, source.sign)
-                                market = _mirrored(market, market_centre, source.sign)
-                            longer = join(fields, of_bar(r, Bar(market, source.risk_free)))
-                            fields = longer if lean else choose(r == r, longer, fields)
-                        store(out, piece, offset + j, fields)
+                            if source.benchmark.shape[1] == 1:
+                                market = fill(source.benchmark[row, 0], out)
+                            else:
+                                market = gather(source.benchmark, row, source.benchmark_columns, j)
+                            longer = join(given, of_bar(r, Bar(market, source.risk_free)))
+                            given = choose(r == r, longer, given) if gaps else longer
+                            if mirrored:
+                                r, market = _centred(r, centre), _centred(market, market_centre)
+                                longer = join(up, of_bar(r, Bar(market, 0.0)))
+                                up = choose(r == r, longer, up) if gaps else longer
+                                longer = join(down, of_bar(0 - r, Bar(0 - market, 0.0)))
+                                down = choose(r == r, longer, down) if gaps else longer
+                        store(out, piece, at, given)
+                        if mirrored:
+                            store(out, piece + n_pieces, at, up)
+                            store(out, piece + 2 * n_pieces, at, down)
 
     return summary_loop

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ class Batch(NamedTuple):
     The table lists the parts, then the quarters.
     """
 
-    positions: np.ndarray
-    """Where each split stands among all splits."""
+    first: int
+    """How many splits the batches before it hold."""
     rows: np.ndarray
     """Splits x 4: the parts of the training half, early then late, and those of the test half."""
     quarters: np.ndarray
@@ -33,7 +34,7 @@ class Batch(NamedTuple):
 
     def on(self, pieces: np.ndarray) -> "Batch":
         """The same splits, with block b made of `pieces[b]`."""
-        return Batch(self.positions, self.rows, self.quarters, pieces.take(self.pieces), self.starts)
+        return Batch(self.first, self.rows, self.quarters, pieces.take(self.pieces), self.starts)
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,14 @@ class Splits:
         """The training blocks of some splits, in time order: splits x S/2."""
         return np.nonzero(_bits(self.masks[positions], self.S))[1].reshape(-1, self.S // 2)
 
-    def batch(self, positions: np.ndarray, pieces_per_block: int) -> Batch:
+    def batch(self, first: int, positions: np.ndarray, pieces_per_block: int) -> Batch:
         train, side = self.masks[positions], self.S // 2
         late, late_of_side = 2**side - 1, 2 ** (side // 2) - 1
         parts, rows = _cut([train, train ^ np.uint64(2**self.S - 1)], late)
         quarters, quarter_rows = _cut([parts], late_of_side << side | late_of_side)
         members = _bits(quarters, self.S).repeat(pieces_per_block, axis=1)
         return Batch(
-            positions.astype(np.uint32),
+            first,
             rows,
             quarter_rows,
             np.nonzero(members)[1].astype(np.uint8),
@@ -113,8 +114,11 @@ def _masks(splits: Splits) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def plan(splits: Splits, pieces_per_block: int, threads: int) -> tuple[Batch, ...]:
-    """Deal the splits, each with its complement, into batches that need few parts, and few at a time."""
+def plan(splits: Splits, pieces_per_block: int, threads: int) -> tuple[list[Batch], np.ndarray]:
+    """Deal the splits, each with its complement, into batches that need few parts, and few at a time.
+
+    Also gives where each split then stands.
+    """
     half = splits.S // 2
     late = (splits.masks & np.uint64(2**half - 1)).astype(np.int64)
     lean = half - 2 * np.bitwise_count(late).astype(np.int64)
@@ -123,9 +127,14 @@ def plan(splits: Splits, pieces_per_block: int, threads: int) -> tuple[Batch, ..
     kind = np.where(lean[chosen] == 0, splits.S, lean[chosen])
     late_rank = np.unique(kind << half | late[chosen], return_inverse=True)[1]
     pairs = chosen[np.argsort(late_rank // _IN_CACHE, kind="stable")]
-    most = 8192 if splits.complete else 256  # Sampled splits share few parts.
+    most = 8192 if splits.complete else 128  # Sampled splits share few parts.
     n_batches = min(len(pairs), threads * math.ceil(len(pairs) / most / threads))
-    return tuple(
-        splits.batch(np.concatenate([share, splits.count - 1 - share]), pieces_per_block)
-        for share in np.array_split(pairs, n_batches)
-    )
+    # The caller starts before the other threads, so it takes the batch with the most parts.
+    shares = [np.r_[share, splits.count - 1 - share] for share in np.array_split(pairs, n_batches)[::-1]]
+    firsts = accumulate(map(len, shares), initial=0)
+    batches = [
+        splits.batch(first, share, pieces_per_block) for share, first in zip(shares, firsts, strict=False)
+    ]
+    order = np.empty(splits.count, np.intp)
+    order[np.concatenate(shares)] = np.arange(splits.count)
+    return batches, order

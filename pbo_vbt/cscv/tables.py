@@ -9,6 +9,9 @@ from pbo_vbt.cscv import runtime
 from pbo_vbt.cscv.lanes import WIDTH, fill, load, store
 from pbo_vbt.cscv.splits import Batch
 
+Parts = tuple[int, int]
+"""The two rows of a table that make up a half."""
+
 
 def new_table(batch: Batch, summaries: np.ndarray, tile: int) -> np.ndarray:
     """Room for parts and quarters x fields x trials, in equal tiles of at most `tile` trials."""
@@ -18,17 +21,8 @@ def new_table(batch: Batch, summaries: np.ndarray, tile: int) -> np.ndarray:
 
 
 @runtime.helper
-def n_tiles(table: Any, summaries: Any) -> int:
-    return (summaries.shape[2] - 1) // table.shape[2] + 1
-
-
-@runtime.helper
-def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty: Any) -> tuple[int, int]:
-    """Tabulate the tile of this step, and give its first trial and its width.
-
-    The steps go out through the tiles to select and back to rank. The last tile is visited once, for both.
-    """
-    start = min(step, 2 * n_tiles(table, summaries) - 2 - step) * table.shape[2]
+def tabulate(table: Any, summaries: Any, start: int, batch: Batch, join: Any, empty: Any) -> int:
+    """Fill the table with the tile that begins at trial `start`, and give its width."""
     width = min(table.shape[2], summaries.shape[2] - start)
     n_parts = len(batch.quarters)
     for quarter in range(len(table) - n_parts):
@@ -41,15 +35,15 @@ def visit(step: int, table: Any, summaries: Any, batch: Batch, join: Any, empty:
         quarters = n_parts + batch.quarters[part, 0], n_parts + batch.quarters[part, 1]
         for column in range(0, width, WIDTH):
             store(table, part, column, half(table, quarters, column, join, empty))
-    return start, width
+    return width
 
 
 @runtime.helper
-def halves(batch: Batch, split: int) -> tuple[tuple[int, int], tuple[int, int]]:
+def halves(rows: Any, split: int) -> tuple[Parts, Parts]:
     """The parts of a split's training half, and those of its test half."""
-    return (batch.rows[split, 0], batch.rows[split, 1]), (batch.rows[split, 2], batch.rows[split, 3])
+    return (rows[split, 0], rows[split, 1]), (rows[split, 2], rows[split, 3])
 
 
 @runtime.helper
-def half(table: Any, parts: tuple[int, int], column: int, join: Any, empty: Any) -> Any:
+def half(table: Any, parts: Parts, column: int, join: Any, empty: Any) -> Any:
     return join(load(table, parts[0], column, empty), load(table, parts[1], column, empty))

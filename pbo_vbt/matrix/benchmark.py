@@ -1,5 +1,6 @@
 """A benchmark, aligned with the trials by index."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -25,27 +26,31 @@ def align_benchmark(matrix: Matrix, benchmark: Any) -> np.ndarray:
                 f"A benchmark without an index must have one return for each of the {len(matrix.index):,} "
                 "rows, and those in time order. Pass a Series to have it aligned by date."
             )
-        benchmark = pd.DataFrame(
-            benchmark,
-            matrix.index,
-            matrix.labels if np.shape(benchmark)[1:] == (len(matrix.labels),) else None,
-        )
-    frame = benchmark.to_frame() if isinstance(benchmark, pd.Series) else benchmark
-    if frame.shape[1] != 1 and not frame.columns.equals(matrix.labels):
+        index, fits = matrix.index, np.shape(benchmark)[1:] == (len(matrix.labels),)
+    else:
+        index, fits = benchmark.index, benchmark.ndim == 2 and benchmark.columns.equals(matrix.labels)
+    width = math.prod(np.shape(benchmark)[1:])
+    if width != 1 and not fits:
         raise OptionError("The benchmark must be one series, or have the same columns as the returns.")
     try:
-        if len(frame) and frame.iloc[0].isna().all():  # As pct_change() leaves it.
-            frame = pd.concat([frame.iloc[:1].fillna(0), frame.iloc[1:]])
-        if not frame.index.equals(matrix.index):
-            frame = frame.reindex(matrix.index)
-        return frame.to_numpy(np.float64, na_value=np.nan)
+        values = _floats(benchmark).reshape(len(index), width)
+        if len(values) and np.isnan(values[0]).all():  # As pct_change() leaves it.
+            values = np.vstack([np.zeros(width), values[1:]])
+        if not index.equals(matrix.index):
+            values = pd.DataFrame(values, index, copy=False).reindex(matrix.index).to_numpy()
+        return values
     except (TypeError, ValueError) as error:
         raise OptionError(f"The benchmark must be numbers on an index without repeats: {error}") from error
 
 
-def check_benchmark(benchmark: np.ndarray, index: pd.Index, rows: np.ndarray, embargo: int | None) -> None:
-    """Refuse one that misses scored rows and, unless `embargo` is None, one that is prices."""
-    scored = benchmark[rows]
+def _floats(benchmark: Any) -> np.ndarray:
+    if isinstance(benchmark, pd.Series | pd.DataFrame):
+        return benchmark.to_numpy(np.float64, na_value=np.nan)
+    return np.ma.filled(np.asanyarray(benchmark, np.float64), np.nan)
+
+
+def check_benchmark(scored: np.ndarray, index: pd.Index, rows: np.ndarray, embargo: int | None) -> None:
+    """Refuse gaps in its scored rows and, unless `embargo` is None, prices in place of returns."""
     if (missing := ~np.isfinite(scored).all(axis=1)).any():
         raise DataError(
             f"The benchmark has no return for {missing.sum():,} of the {len(rows):,} scored rows, first at "

@@ -15,6 +15,7 @@ from pbo_vbt.matrix.model import Matrix
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[ T]\d)")
 _TIMES = pd.DatetimeIndex, pd.TimedeltaIndex, pd.PeriodIndex
+_YEAR = np.timedelta64(8766, "h")  # 365.25 days
 
 
 @dataclass(frozen=True)
@@ -72,15 +73,21 @@ def annualising(matrix: Matrix, rows: np.ndarray, given: float | None) -> Annual
     freq, year = matrix.freq or freq or _fixed_freq(index), matrix.year or year
     if freq is not None and year is not None:
         return Annualising(year / freq, "vectorbt's factor")
+    years = _years_between(index, rows[0], rows[-1])
+    return Annualising((len(rows) - 1) / years, "from the dates") if years else PER_ROW
+
+
+def _years_between(index: pd.Index, first: int, last: int) -> float:
+    """0 where the index holds no times."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
-    if isinstance(index, _TIMES) or (index.nlevels == 1 and _holds_dates(index)):
-        first, last = (
-            index[row] if isinstance(index, _TIMES) else pd.Timestamp(index[row]) for row in rows[[0, -1]]
-        )
-        if years := abs(last - first) / pd.Timedelta(days=365.25):
-            return Annualising((len(rows) - 1) / years, "from the dates")
-    return PER_ROW
+    if isinstance(index, _TIMES):
+        span = index.values[last] - index.values[first]  # Far quicker than making Timestamps.
+    elif index.nlevels == 1 and _holds_dates(index):
+        span = pd.Timestamp(index[last]) - pd.Timestamp(index[first])
+    else:
+        return 0
+    return float(abs(span / _YEAR))
 
 
 def _vectorbt_defaults() -> tuple[pd.Timedelta | None, pd.Timedelta | None]:

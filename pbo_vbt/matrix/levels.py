@@ -11,18 +11,18 @@ def look_like_levels(values: np.ndarray, embargo: int) -> np.ndarray:
     A level moves little from row to row beside how far it roams. In n rows, the mean squared step over
     the variance is about 2 for returns, 2/k for overlapping k-row returns, and 8/n for a random walk.
     """
-    n, steps = len(values), np.diff(values, axis=0)
-    mean, variance = values.mean(axis=0), values.var(axis=0)
+    n, steps = len(values), values[1:] - values[:-1]
+    mean = values.sum(axis=0) / n
+    variance = np.square(values - mean).sum(axis=0) / n
     with np.errstate(all="ignore"):
-        roughness = (steps * steps).mean(axis=0) / variance
-    positive = (values > 0).all(axis=0) & (variance > 0)
-    smooth = (roughness < 0.5 / (1 + embargo)) & (
-        np.count_nonzero(steps, axis=0) >= min(n // 2, _FEWEST_ROWS)
-    )
+        roughness = np.square(steps).sum(axis=0) / (variance * (n - 1))
+    positive, smooth = (values.min(axis=0) > 0) & (variance > 0), roughness < 0.5 / (1 + embargo)
+    if not (suspect := positive | smooth).any():
+        return suspect
+    smooth &= np.count_nonzero(steps, axis=0) >= min(n // 2, _FEWEST_ROWS)
     roams = smooth & (roughness * n < 35) & (n >= _FEWEST_ROWS)
-    if (
-        2 * roams.sum() <= roams.size
-    ):  # One column among returns has to be plainer than most of them need to be.
+    # One column among returns has to be plainer than most of them need to be.
+    if 2 * roams.sum() <= roams.size:
         roams &= roughness * n < 12
     return roams | (
         positive & ((smooth & (n >= _FEWEST_ROWS)) | ((mean > 0.5) & (variance < 0.02 * mean * mean)))
@@ -31,5 +31,7 @@ def look_like_levels(values: np.ndarray, embargo: int) -> np.ndarray:
 
 def looks_like_money(values: np.ndarray) -> bool:
     """Whether rows x trials are plainly P&L or percentages: no account loses over 100% again and again."""
+    if values.min(initial=0) >= -1 and values.max(initial=0) <= 1:
+        return False
     active = np.abs(values[values != 0])
     return bool(np.median((values < -1).sum(axis=0)) >= 2 or 2 * (active > 1).sum() > active.size)

@@ -10,7 +10,7 @@ import numpy as np
 from pbo_vbt.cscv import custom
 from pbo_vbt.cscv.builtin import BuiltinOutcome, padded
 from pbo_vbt.cscv.metrics import MOMENTS, Metric
-from pbo_vbt.cscv.outcome import Outcome
+from pbo_vbt.cscv.outcome import Outcome, active_mean
 from pbo_vbt.cscv.passes import ACTIVE, SQUARES, TOTAL, VALID, Reading, summarize
 from pbo_vbt.cscv.splits import Splits
 from pbo_vbt.errors import DataError
@@ -44,7 +44,7 @@ def score_builtin(
     mirrors = active = None
     if metric.summary is MOMENTS and not options.risk_free:  # Screening has summed these already.
         summaries, whole = search.survey[:, TOTAL : SQUARES + 1], search.whole[TOTAL : SQUARES + 1]
-        active = padded(blocks.scored(search.survey[:, ACTIVE : ACTIVE + 1]), kept)
+        active = padded(kept, blocks.scored(search.survey[:, ACTIVE : ACTIVE + 1]))
     else:
         summaries, mirrors = _summarize(search, metric, options, benchmark)
         with np.errstate(all="ignore"):
@@ -52,7 +52,7 @@ def score_builtin(
         metric.restate(mirrors, blocks.half_length / periods)
     outcome = BuiltinOutcome(
         metric,
-        metric.restate(padded(blocks.scored(summaries), kept), blocks.half_length / periods),
+        metric.restate(padded(kept, blocks.scored(summaries)), blocks.half_length / periods),
         len(kept),
         blocks.half_length,
         periods,
@@ -111,29 +111,22 @@ def _summarize(
     The null needs the mirrors only later, but by then the caller may have edited the returns.
     """
     blocks, kept, rows = search.blocks, search.kept, search.blocks.rows.ravel()
-    centres = np.zeros((2, len(kept)))
-    centres[0] = search.sums[TOTAL, kept] / np.maximum(search.sums[ACTIVE, kept], 1)
-    given, centred = Reading(search.gaps, options.risk_free), Reading(search.gaps, centres=centres)
+    centres = np.zeros((2, len(search.positions)))
+    centres[0] = active_mean(search.sums[TOTAL], search.sums[ACTIVE])
+    reading = Reading(search.gaps, options.risk_free, centres=centres)
     if benchmark is not None:
         own = benchmark.shape[1] > 1
         columns = np.arange(len(search.positions)) * own
         benchmark = benchmark[:, search.positions] if own and len(columns) < benchmark.shape[1] else benchmark
-        check_benchmark(benchmark, search.matrix.index, rows, options.embargo if options.screen else None)
-        benchmark = np.where(np.isfinite(benchmark), benchmark, 0)
         market = benchmark[rows]
-        centres[1] = (market.sum(axis=0) / np.maximum(np.count_nonzero(market, axis=0), 1))[columns[kept]]
-        given = given._replace(benchmark=benchmark, benchmark_columns=columns)
-        centred = centred._replace(benchmark=benchmark, benchmark_columns=columns[kept])
-
-    def read(positions: np.ndarray, reading: Reading) -> np.ndarray:
-        return summarize(
-            metric.summary, search.matrix.read(positions), len(positions), blocks.bounds, reading
-        )
-
-    mirrors = [
-        blocks.scored(read(search.positions[kept], centred._replace(sign=sign))) for sign in (1.0, -1.0)
-    ]
-    return read(search.positions, given), padded(np.concatenate(mirrors), np.arange(len(kept)))
+        check_benchmark(market, search.matrix.index, rows, options.embargo if options.screen else None)
+        centres[1] = active_mean(market.sum(axis=0), (market != 0).sum(axis=0))
+        benchmark = np.where(np.isfinite(benchmark), benchmark, 0)
+        reading = reading._replace(benchmark=benchmark, benchmark_columns=columns)
+    chunks = search.matrix.read(search.positions)
+    summaries = summarize(metric.summary, chunks, len(search.positions), blocks.bounds, reading)
+    given, *mirrors = summaries.reshape(3, -1, *summaries.shape[1:])
+    return given, padded(kept, *map(blocks.scored, mirrors))
 
 
 def _best(search: Search, metric: Metric, whole: np.ndarray, periods: float) -> int:

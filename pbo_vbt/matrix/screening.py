@@ -197,9 +197,10 @@ def _non_finite(matrix: Matrix, positions: np.ndarray, usable: np.ndarray, scree
 
 def _distinct(scored: np.ndarray, sums: np.ndarray, trials: np.ndarray) -> np.ndarray:
     """Keep the first of each set of trials that agree in every piece. Sorting brings them together."""
-    order = trials[np.argsort(sums[PRINT, trials])]
+    order = trials[sums[PRINT, trials].argsort()]
     tolerance = SAME * np.sqrt(sums[SQUARES, order[1:]])
-    same = np.diff(sums[PRINT, order]) <= tolerance
+    prints = sums[PRINT, order]
+    same = prints[1:] - prints[:-1] <= tolerance
     if not same.any():
         return trials
     later, earlier = order[1:][same], order[:-1][same]

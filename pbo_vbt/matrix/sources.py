@@ -107,7 +107,7 @@ def _array_as_frame(source: Any) -> pd.DataFrame:
 
 def _reader(frame: pd.DataFrame) -> Reader:
     """Read floats in place. Convert anything else: at once if it is small, else a part at a time."""
-    small = frame.size <= _CONVERT_AT_ONCE
+    small = len(frame) * len(frame.columns) <= _CONVERT_AT_ONCE
     try:
         values = frame.to_numpy() if small else np.asarray(frame, copy=False)
     except ValueError:

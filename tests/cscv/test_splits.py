@@ -33,8 +33,17 @@ def test_a_sample_is_seeded_distinct_balanced_and_paired(S, max_splits, count):
 @pytest.mark.parametrize("splits", [Splits(2, 2), Splits(6, 20), Splits(18, 48620), Splits(30, 3000)])
 @pytest.mark.parametrize("threads", [1, 7])
 def test_the_plan_holds_each_split_once(splits, threads):
-    positions = np.concatenate([batch.positions for batch in plan(splits, 1, threads)])
-    np.testing.assert_array_equal(np.sort(positions), np.arange(splits.count))
+    batches, order = plan(splits, 1, threads)
+    trained = []
+    for batch in batches:
+        assert batch.first == len(trained)
+        quarters = np.split(batch.pieces, batch.starts[1:-1])
+        trained += [
+            np.concatenate([quarters[q] for q in batch.quarters[parts].ravel()])
+            for parts in batch.rows[:, :2]
+        ]
+    assert len(trained) == splits.count
+    np.testing.assert_array_equal(np.array(trained)[order], splits.blocks(slice(None)))
 
 
 def test_all_splits_up_to_24_blocks():
