@@ -23,8 +23,10 @@ from pbo_vbt.trials.files import axis_file
 from pbo_vbt.trials.media import Directory, Memory
 from pbo_vbt.trials.store import FILE_BYTES, Store
 
-SAVE_SECONDS, SAVE_BYTES = 1.0, 3 * 2**20
-"""Captured trials are saved in the background when they have waited this long, or take this much."""
+SAVE_SECONDS, IDLE_SECONDS = 0.9, 1.0
+"""A loop saves its captured trials this often. Should it stop, a timer saves them a little later."""
+BACKGROUND_BYTES = 8 * 2**20
+"""Less than this is saved sooner by the loop than by a thread, which contends with it for the GIL."""
 
 
 class Trials:
@@ -52,7 +54,7 @@ class Trials:
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
         self._axes: dict[str, pa.Buffer] = {}
-        self._last_capture = time.monotonic()
+        self._last_save = time.monotonic()
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
         self._saving = threading.Lock()
@@ -190,16 +192,22 @@ class Trials:
     def _capture(self, batch: Batch, **fields: Any) -> None:
         """Keep a run without making a fast loop wait for the disk each time."""
         self._queue(batch, captured=True, **fields)
-        previous, self._last_capture = self._last_capture, time.monotonic()
-        # A slow simulation holds the GIL, so the timer could not save the run before it.
-        if self._waiting_bytes >= 2 * FILE_BYTES or self._last_capture - previous >= SAVE_SECONDS:
+        now = time.monotonic()
+        # A simulation holds the GIL, so the timer alone could not save the run before a slow one.
+        if now - self._last_save >= SAVE_SECONDS or self._waiting_bytes >= 2 * FILE_BYTES:
             self.flush()
-            return
+            self._last_save = now
+        elif self._waiting_bytes >= BACKGROUND_BYTES:
+            self._flush_after(0)
+            self._last_save = now
+        else:
+            self._flush_after(IDLE_SECONDS)
+
+    def _flush_after(self, seconds: float) -> None:
         with self._queueing:
-            delay = 0 if self._waiting_bytes >= SAVE_BYTES else SAVE_SECONDS
-            if self._timer is None or delay < self._timer.interval:
+            if self._timer is None or seconds < self._timer.interval:
                 self._stop_timer()
-                self._timer = threading.Timer(delay, self._flush_in_background)
+                self._timer = threading.Timer(seconds, self._flush_in_background)
                 self._timer.start()
 
     def _stop_timer(self) -> None:
