@@ -173,6 +173,8 @@ def _price_digests(portfolio: Any, count: int) -> list[str]:
     close = portfolio.close.to_numpy()
     if count == 1:
         return [_price_digest(close)]
+    if close.shape[1] == count and (close == close[:, :1]).all():  # One asset, as in most grids.
+        return [_price_digest(close[:, 0])] * count
     ids = price_ids(portfolio).tolist()
     legs = np.ones(count, int) if close.shape[1] == count else portfolio.wrapper.grouper.get_group_lens()
     ends = np.cumsum(legs)

@@ -54,7 +54,7 @@ class Trials:
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
         self._axes: dict[str, pa.Buffer] = {}
-        self._last_save = time.monotonic()
+        self._last_capture = self._last_save = time.monotonic()
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
         self._saving = threading.Lock()
@@ -193,15 +193,18 @@ class Trials:
         """Keep a run without making a fast loop wait for the disk each time."""
         self._queue(batch, captured=True, **fields)
         now = time.monotonic()
-        # A simulation holds the GIL, so the timer alone could not save the run before a slow one.
-        if now - self._last_save >= SAVE_SECONDS or self._waiting_bytes >= 2 * FILE_BYTES:
-            self.flush()
-            self._last_save = now
-        elif self._waiting_bytes >= BACKGROUND_BYTES:
-            self._flush_after(0)
-            self._last_save = now
-        else:
+        previous, self._last_capture = self._last_capture, now
+        full = self._waiting_bytes >= 2 * FILE_BYTES
+        if now - self._last_save < SAVE_SECONDS and not full:
             self._flush_after(IDLE_SECONDS)
+            return
+        # A slow simulation holds the GIL, so a thread could not save the run before it.
+        slow = now - previous >= SAVE_SECONDS
+        if slow or full or self._waiting_bytes < BACKGROUND_BYTES or self._saving.locked():
+            self.flush()
+        else:
+            self._flush_after(0)
+        self._last_save = now
 
     def _flush_after(self, seconds: float) -> None:
         with self._queueing:
