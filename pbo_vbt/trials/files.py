@@ -20,9 +20,9 @@ NO_TRIALS = SCHEMA.empty_table().drop_columns("returns")
 def to_table(rows: Sequence[Row]) -> pa.Table:
     *fields, returns = zip(*rows, strict=True)
     offsets = np.cumsum([0, *map(len, returns)])
-    # NumPy would let go of the GIL for each trial, and a background save would wait each time to regain it.
-    parts = [pa.Array.from_buffers(pa.float64(), len(part), [None, pa.py_buffer(part)]) for part in returns]
-    return pa.table([*fields, pa.LargeListArray.from_arrays(offsets, pa.concat_arrays(parts))], schema=SCHEMA)
+    # `np.concatenate` lets go of the GIL for each trial, and a background save would wait to regain it.
+    values = np.frombuffer(b"".join(returns), np.float64)
+    return pa.table([*fields, pa.LargeListArray.from_arrays(offsets, values)], schema=SCHEMA)
 
 
 def write_trials(table: pa.Table, start: int, file: pa.NativeFile) -> None:
