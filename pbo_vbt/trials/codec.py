@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-_NATIVE = frozenset({type(None), bool, int, float, str})
+NATIVE = frozenset({type(None), bool, int, float, str})
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
@@ -51,7 +51,7 @@ def decode(arrays: Iterable[str]) -> list[list[Any]]:
 
 
 def _plain(value: Any) -> Any:
-    if type(value) in _NATIVE:
+    if type(value) in NATIVE:
         return value
     if value is pd.NA or value is pd.NaT:
         return None

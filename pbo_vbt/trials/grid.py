@@ -10,7 +10,7 @@ import pandas as pd
 
 from pbo_vbt.errors import OptionError, SweepError
 from pbo_vbt.trials.batch import UNNAMED, Batch
-from pbo_vbt.trials.codec import Described, decode, encode
+from pbo_vbt.trials.codec import NATIVE, Described, decode, encode
 
 Point = tuple[Any, ...]
 ONE_PER_ASSET = (
@@ -110,8 +110,11 @@ def _listed(name: str, values: Any) -> list[Any]:
 
 
 def _by_text(name: str, values: list[Any]) -> dict[str, Any]:
+    """The values that might not come back from their text as they went in."""
     known: dict[str, Any] = {}
     for value in values:
+        if type(value) in NATIVE:
+            continue
         text = encode([value])
         if known.setdefault(text, value) is not value and '{"described":' in text and known[text] != value:
             raise OptionError(

@@ -23,8 +23,8 @@ from pbo_vbt.trials.collection import Trials, as_trials
 from pbo_vbt.trials.grid import ONE_PER_ASSET, Grid, Point, assign
 from pbo_vbt.trials.store import Snapshot
 
-CHUNK_CELLS = 2**20
-"""Bars x columns of a chunk. vectorbt needs about 140 bytes for each."""
+CHUNK_CELLS = 2**19
+"""Bars x columns of a chunk. vectorbt needs about 140 bytes for each, and is slower on larger chunks."""
 CHUNKS_PER_WORKER = 8
 """The fewest chunks for each worker, so that a small grid is also shared out and can be resumed."""
 CHECKED_POINTS, CHECKED_CHUNKS = 32, 4
@@ -80,7 +80,7 @@ def sweep(
     n_jobs : int, optional
         Worker processes, as in joblib: -1 uses every core. `joblib.parallel_config` chooses the backend.
     chunk_size : int, optional
-        Points in a call of `backtest`. By default, as many as vectorbt simulates in about 150 MiB.
+        Points in a call of `backtest`. By default, as many as vectorbt simulates in about 70 MiB.
     progress : bool
         Show a progress bar.
 
