@@ -129,6 +129,11 @@ def _nanoseconds(length: pd.Timedelta | None) -> int:
 
 
 def _as_pandas(source: Any) -> pd.Series | pd.DataFrame:
+    if isinstance(source, list) and any(map(np.iterable, source)):
+        raise DataError(
+            "The items of this list could be rows or trials. Add one trial at a time, or put one in each "
+            "column, with pd.concat(series, axis=1) or np.column_stack(arrays)."
+        )
     if isinstance(source, np.ndarray | list) and np.ndim(source) in (1, 2):
         source = pd.Series(source) if np.ndim(source) == 1 else pd.DataFrame(source, copy=False)
     if not isinstance(source, pd.Series | pd.DataFrame):

@@ -1,5 +1,6 @@
 """`Trials`: the variants of a study, to add to and to audit."""
 
+import inspect
 import os
 import threading
 import time
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pbo_vbt.audit import pbo
+from pbo_vbt.audit import Entry, pbo, takes_options
 from pbo_vbt.errors import DataError, OptionError, StoreError, SweepError
 from pbo_vbt.matrix.model import Matrix
 from pbo_vbt.report.grouped import GroupedResult
@@ -27,6 +28,14 @@ SAVE_SECONDS, IDLE_SECONDS = 0.9, 1.0
 """A loop saves its captured trials this often. Should it stop, a timer saves them a little later."""
 BACKGROUND_BYTES = 8 * 2**20
 """Less than this is saved sooner by the loop than by a thread, which contends with it for the GIL."""
+
+
+def _also_takes_options(method: Entry) -> Entry:
+    """As `takes_options`, for a method with keywords of its own."""
+    own = [p for p in inspect.signature(method).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    shared = inspect.signature(takes_options(method)).parameters.values()
+    method.__signature__ = inspect.Signature([*shared, *own])  # type: ignore[attr-defined]
+    return method
 
 
 class Trials:
@@ -99,19 +108,14 @@ class Trials:
             done += len(columns)
         return pd.DataFrame(values, matrix.index, matrix.labels, copy=False)
 
+    @_also_takes_options
     def pbo(
         self, *args: Any, time_axis: int | None = None, partial: bool = False, **options: Any
     ) -> PBOResult | GroupedResult:
         """Audit the trials, reading one file at a time.
 
-        Parameters
-        ----------
-        *args, **options
-            As for `pbo_vbt.pbo`.
-        time_axis : int, optional
-            Which row of `time_axes()` to audit, where the trials do not all share their bars.
-        partial : bool
-            Audit what there is, although a sweep is unfinished.
+        Where the trials do not all share their bars, `time_axis` says which row of `time_axes()` to audit.
+        `partial=True` audits what there is, although a sweep is unfinished.
         """
         return pbo(self.to_matrix(time_axis=time_axis, partial=partial), *args, **options)
 

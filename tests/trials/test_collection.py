@@ -1,4 +1,5 @@
 import datetime as dt
+import inspect
 import pickle
 
 import numpy as np
@@ -118,6 +119,7 @@ def test_a_transposed_frame_is_still_refused(trials):
     [
         ({"a": 1}, {}, "not dict"),
         (np.zeros((2, 2, 2)), {}, "one or two dimensions"),
+        (list(noise().to_numpy().T), {}, "rows or trials"),
         (noise().iloc[:0], {}, "empty"),
         (noise().astype(str), {}, "must be numbers"),
         (pd.Series([0.1, 0.2], [1, "a"]), {}, "mixes types"),
@@ -130,6 +132,12 @@ def test_bad_input_is_refused_and_leaves_the_trials_usable(trials, source, label
         trials.add(source, **labels)
     trials.add(noise())
     assert len(trials) == 4
+
+
+def test_the_help_of_the_audit_shows_every_option():
+    options = list(inspect.signature(pbo).parameters)[1:]
+    assert list(inspect.signature(Trials().pbo).parameters) == [*options, "time_axis", "partial"]
+    assert all(f"\n{option} : " in Trials.pbo.__doc__ for option in options)
 
 
 def test_a_mistyped_path_is_named_and_not_created(tmp_path):
