@@ -5,6 +5,7 @@ import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
@@ -14,7 +15,7 @@ import vectorbt as vbt
 from vectorbt.portfolio import nb
 
 from pbo_vbt.audit import pbo
-from pbo_vbt.trials import Trials, record
+from pbo_vbt.trials import Trials, collection, record
 from pbo_vbt.trials.collection import SAVE_SECONDS
 from tests.trials.helpers import assert_same_audit, crossover, prices, simulate
 
@@ -168,6 +169,81 @@ def test_an_exception_saves_the_trials_and_restores_vectorbt(tmp_path, error):
     assert dict(vars(vbt.Portfolio)) == before
     simulate(CLOSE, 1)
     assert len(Trials(tmp_path)) == 2
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time passes only when a test says so, and the timer for an idle block never fires."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(collection, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(collection, "IDLE_SECONDS", 3600)
+    return clock
+
+
+def test_a_fast_loop_saves_as_it_goes(tmp_path, clock):
+    saved = []
+    with record(tmp_path):
+        for seed in range(7):
+            clock.now += 0.4 * SAVE_SECONDS
+            simulate(CLOSE, seed)
+            saved.append(len(Trials(tmp_path)))
+    assert saved == [0, 0, 3, 3, 3, 6, 6]
+
+
+def test_a_slow_run_is_saved_before_the_next_however_large(tmp_path, clock, monkeypatch):
+    monkeypatch.setattr(collection, "BACKGROUND_BYTES", 0)
+    monkeypatch.setattr(Trials, "_flush_in_background", lambda self: None)
+    with record(tmp_path):
+        clock.now += SAVE_SECONDS
+        simulate(CLOSE)
+        assert len(Trials(tmp_path)) == 1
+
+
+def test_a_loop_leaves_a_large_save_to_a_thread_but_does_not_outrun_it(tmp_path, clock, monkeypatch):
+    monkeypatch.setattr(collection, "BACKGROUND_BYTES", 0)
+    started, savers = threading.Event(), []
+    with record(tmp_path) as trials:
+        append, flush, joined = trials._store.append, trials.flush, threading.Event()
+
+        def stalling(rows, axes):
+            savers.append((threading.current_thread() is threading.main_thread(), len(rows)))
+            started.set()
+            joined.wait(60)
+            append(rows, axes)
+
+        monkeypatch.setattr(trials._store, "append", stalling)
+        for seed in range(4):
+            if seed == 2:
+                assert started.wait(60)
+                monkeypatch.setattr(trials, "flush", lambda: (joined.set(), flush()))
+            clock.now += 0.6 * SAVE_SECONDS
+            simulate(CLOSE, seed)
+        assert savers == [(False, 2), (True, 2)]
+        assert len(Trials(tmp_path)) == 4
+
+
+def test_waiting_trials_do_not_pile_up(tmp_path, clock, monkeypatch):
+    monkeypatch.setattr(collection, "FILE_BYTES", CLOSE.nbytes)
+    with record(tmp_path):
+        for seed in range(5):
+            simulate(CLOSE, seed)
+        assert len(Trials(tmp_path)) == 4
+
+
+def test_a_column_has_the_same_prices_alone_and_in_a_grid():
+    both = pd.concat([prices(0), prices(1)], axis=1, keys=[0, 1])
+    with record() as trials:
+        for close, size in ((both[0], 0.1), (both[1], [[0.1, 0.2]]), (both, 0.3), (both[0], [[0.4, 0.5]])):
+            vbt.Portfolio.from_orders(close, size)
+    assert pd.factorize(trials._store.snapshot().catalog["prices"].to_numpy())[0].tolist() == [
+        0,
+        1,
+        1,
+        0,
+        1,
+        0,
+        0,
+    ]
 
 
 def test_trials_reach_the_disk_while_the_block_is_busy_with_something_else(tmp_path):
