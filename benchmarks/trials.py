@@ -4,6 +4,7 @@
 
 Every figure comes from a fresh process. Scratch files, 4 GB for `store`, go under TMPDIR and are removed.
 A "first call" pays for starting workers and for vectorbt's compiling; a "warm" one follows a small grid.
+Whatever is compared takes turns, so that a drift in the machine's speed cancels. Ratios are of the totals.
 """
 
 import gc
@@ -16,6 +17,7 @@ from contextlib import nullcontext
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,14 +45,43 @@ def seconds(function, *args, **kwargs):
     return time.perf_counter() - start
 
 
+def in_turns(*tasks, rounds=2):
+    """The results of each task, from running them forwards and backwards in turn."""
+    results = [[] for _ in tasks]
+    for number in range(rounds):
+        for i in range(len(tasks))[:: (-1) ** number]:
+            results[i].append(tasks[i]())
+    return results
+
+
+class Runs(NamedTuple):
+    """The seconds of each turn, and the highest peak in MiB."""
+
+    times: tuple[float, ...]
+    peak: float
+
+    def __str__(self):
+        return " and ".join(f"{elapsed:.2f}" for elapsed in self.times) + " s"
+
+    def __truediv__(self, other):
+        return sum(self.times) / sum(other.times)
+
+
+def compare(*calls):
+    """Time each (function, *args) in fresh processes."""
+    turns = in_turns(*(partial(fresh, *call) for call in calls))
+    return [Runs(tuple(elapsed for elapsed, _ in runs), max(peak for _, peak in runs)) for runs in turns]
+
+
 def crossovers():
+    """The package's own example, on `from_orders`, whose compiled code vectorbt keeps on disk."""
     from pbo_vbt.regimes import crossover_portfolio, random_walk
 
     return partial(crossover_portfolio, random_walk(BARS))
 
 
 def signals():
-    """The crossover as vectorbt's manual writes it."""
+    """The crossover as vectorbt's manual writes it, on `from_signals`, which every process compiles."""
     import vectorbt as vbt
 
     from pbo_vbt.regimes import random_walk
@@ -92,25 +123,20 @@ def in_a_sweep(make, warm, windows=101, n_jobs=1):
 def bench_sweep():
     for make in (crossovers, signals):
         for warm in (False, True):
-            whole, whole_peak = fresh(in_one_call, make, warm)
-            swept, swept_peak = fresh(in_a_sweep, make, warm)
+            whole, swept = compare((in_one_call, make, warm), (in_a_sweep, make, warm))
             print(
-                f"5,050 {make.__name__}, {'warm' if warm else 'first call'}: one call {whole:.2f} s, "
-                f"{whole_peak:,.0f} MiB; sweep {swept:.2f} s, {swept_peak:,.0f} MiB; {swept / whole:.2f}x"
+                f"5,050 {make.__name__}, {'warm' if warm else 'first call'}: one call {whole}, "
+                f"{whole.peak:,.0f} MiB; sweep {swept}, {swept.peak:,.0f} MiB; {swept / whole:.2f}x"
             )
 
 
 def bench_workers():
-    for warm in (False, True):
-        compare_workers(signals, warm)
-
-
-def compare_workers(make, warm):
-    one, two = (fresh(in_a_sweep, make, warm, 319, n_jobs)[0] for n_jobs in (1, 2))
-    print(
-        f"50,721 {make.__name__}, {'warm' if warm else 'first call'}: one worker {one:.1f} s, two "
-        f"{two:.1f} s; {one / two:.2f}x faster"
-    )
+    for make, warm in ((signals, False), (signals, True), (crossovers, False)):
+        one, two = compare(*((in_a_sweep, make, warm, 319, n_jobs) for n_jobs in (1, 2)))
+        print(
+            f"50,721 {make.__name__}, {'warm' if warm else 'first call'}: one worker {one}, two {two}; "
+            f"{one / two:.2f}x faster"
+        )
 
 
 def fill(store):
@@ -124,11 +150,12 @@ def fill(store):
     return elapsed
 
 
-def forget(store):
-    """Drop the files from the page cache."""
-    for path in Path(store).rglob("*.arrow"):
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+def reading(task, store, cached):
+    if not cached:
+        for path in Path(store).rglob("*.arrow"):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return task(store)
 
 
 def read_with_pandas(store):
@@ -151,20 +178,16 @@ def bench_store():
         elapsed, peak = fresh(fill, store)
         print(f"200,000 trials x {BARS:,} bars: recorded in {elapsed:.1f} s, {peak:,.0f} MiB")
         for cached in (False, True):
-            figures = []
-            for task in (read_bytes, read_with_pandas, audit):
-                if not cached:
-                    forget(store)
-                figures.append(fresh(task, store))
-            (raw, _), (read, _), (audited, peak) = figures
+            tasks = read_bytes, read_with_pandas, audit
+            raw, read, audited = compare(*((reading, task, store, cached) for task in tasks))
             print(
-                f"{'page cache' if cached else 'disk'}: bytes {raw:.2f} s, pandas {read:.2f} s; audit "
-                f"{audited:.2f} s, {peak:,.0f} MiB; {audited / raw:.2f}x bytes, {audited / read:.2f}x pandas"
+                f"{'page cache' if cached else 'disk'}: bytes {raw}, pandas {read}; audit {audited}, "
+                f"{audited.peak:,.0f} MiB; {audited / raw:.2f}x bytes, {audited / read:.2f}x pandas"
             )
 
 
-def loop(width, runs, rounds=10):
-    """Plain and recorded stretches alternate, so that both see the same machine."""
+def loop(width, runs, rounds):
+    """The seconds of a loop: plain, recorded to a path, and recorded in memory."""
     import vectorbt as vbt
 
     from pbo_vbt.regimes import random_walk
@@ -172,28 +195,30 @@ def loop(width, runs, rounds=10):
     close, rng = random_walk(BARS), np.random.default_rng(0)
 
     def stretch(block, count):
-        with block:
+        with block():
             for _ in range(count):
                 draws = rng.random((BARS, width), np.float32).squeeze()
                 vbt.Portfolio.from_signals(close, draws < 0.02, draws > 0.98, fees=0.001).returns()
-        gc.collect()
+
+    def turn(block):
+        gc.collect()  # Not timed: the same pause on both sides would shrink the overhead.
+        return seconds(stretch, block, runs // rounds)
 
     with tempfile.TemporaryDirectory() as store:
-        stretch(record(), 1)
-        times = [
-            [seconds(stretch, block, runs // rounds) for block in (nullcontext(), record(store))]
-            for _ in range(rounds)
-        ]
-        assert len(Trials(store)) == width * runs
-        return *map(sum, zip(*times, strict=True)), len(list(Path(store).glob("trials/*")))
+        stretch(record, 1)
+        studies = Trials(store), Trials()
+        blocks = nullcontext, *(partial(record, trials) for trials in studies)
+        times = in_turns(*(partial(turn, block) for block in blocks), rounds=rounds)
+        assert [len(trials) for trials in studies] == [width * runs] * 2
+        return list(map(sum, times))
 
 
 def bench_recorder():
-    for width, runs in ((1, 10_000), (200, 100)):
-        (plain, recorded, files), _ = fresh(loop, width, runs)
+    for width, runs, rounds in ((1, 10_000, 40), (10, 1500, 6), (200, 150, 6)):
+        (plain, on_disk, in_memory), _ = fresh(loop, width, runs, rounds)
         print(
-            f"{runs:,} runs of {width} column(s): plain {plain:.2f} s, recorded {recorded:.2f} s in {files} "
-            f"files; {recorded / plain - 1:+.1%}"
+            f"{runs:,} runs of {width} column(s): plain {plain:.2f} s; to a path {on_disk:.2f} s, "
+            f"{on_disk / plain - 1:+.1%}; in memory {in_memory:.2f} s, {in_memory / plain - 1:+.1%}"
         )
 
 
