@@ -214,7 +214,7 @@ def loop(width, runs, rounds):
 
 
 def bench_recorder():
-    for width, runs, rounds in ((1, 10_000, 40), (10, 1500, 6), (200, 150, 6)):
+    for width, runs, rounds in ((1, 10_000, 40), (50, 600, 6), (200, 150, 6)):
         (plain, on_disk, in_memory), _ = fresh(loop, width, runs, rounds)
         print(
             f"{runs:,} runs of {width} column(s): plain {plain:.2f} s; to a path {on_disk:.2f} s, "

@@ -27,7 +27,7 @@ from pbo_vbt.trials.store import FILE_BYTES, Store
 SAVE_SECONDS, IDLE_SECONDS = 0.9, 1.0
 """A loop saves its captured trials this often. Should it stop, a timer saves them a little later."""
 BACKGROUND_BYTES = 8 * 2**20
-"""Less than this is saved sooner by the loop than by a thread, which contends with it for the GIL."""
+"""This much goes to a thread at once. For less, trading the GIL with it costs the loop more than saving."""
 
 
 def _also_takes_options(method: Entry) -> Entry:
@@ -63,7 +63,7 @@ class Trials:
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
         self._axes: dict[str, pa.Buffer] = {}
-        self._last_capture = self._last_save = time.monotonic()
+        self._last_save = time.monotonic()
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
         self._saving = threading.Lock()
@@ -197,18 +197,15 @@ class Trials:
         """Keep a run without making a fast loop wait for the disk each time."""
         self._queue(batch, captured=True, **fields)
         now = time.monotonic()
-        previous, self._last_capture = self._last_capture, now
-        full = self._waiting_bytes >= 2 * FILE_BYTES
-        if now - self._last_save < SAVE_SECONDS and not full:
-            self._flush_after(IDLE_SECONDS)
-            return
         # A slow simulation holds the GIL, so a thread could not save the run before it.
-        slow = now - previous >= SAVE_SECONDS
-        if slow or full or self._waiting_bytes < BACKGROUND_BYTES or self._saving.locked():
+        if now - self._last_save >= SAVE_SECONDS or self._waiting_bytes >= 2 * FILE_BYTES:
             self.flush()
-        else:
+            self._last_save = now
+        elif self._waiting_bytes >= BACKGROUND_BYTES and not self._saving.locked():
             self._flush_after(0)
-        self._last_save = now
+            self._last_save = now
+        else:
+            self._flush_after(IDLE_SECONDS)
 
     def _flush_after(self, seconds: float) -> None:
         with self._queueing:

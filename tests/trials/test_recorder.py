@@ -200,7 +200,7 @@ def test_a_slow_run_is_saved_before_the_next_however_large(tmp_path, clock, monk
 
 
 def test_a_loop_leaves_a_large_save_to_a_thread_but_does_not_outrun_it(tmp_path, clock, monkeypatch):
-    monkeypatch.setattr(collection, "BACKGROUND_BYTES", 0)
+    monkeypatch.setattr(collection, "BACKGROUND_BYTES", 2 * CLOSE.nbytes)
     started, savers = threading.Event(), []
     with record(tmp_path) as trials:
         append, flush, joined = trials._store.append, trials.flush, threading.Event()
@@ -212,10 +212,11 @@ def test_a_loop_leaves_a_large_save_to_a_thread_but_does_not_outrun_it(tmp_path,
             append(rows, axes)
 
         monkeypatch.setattr(trials._store, "append", stalling)
-        for seed in range(4):
-            if seed == 2:
-                assert started.wait(60)
-                monkeypatch.setattr(trials, "flush", lambda: (joined.set(), flush()))
+        simulate(CLOSE, 0)
+        simulate(CLOSE, 1)
+        assert started.wait(60)
+        monkeypatch.setattr(trials, "flush", lambda: (joined.set(), flush()))
+        for seed in (2, 3):
             clock.now += 0.6 * SAVE_SECONDS
             simulate(CLOSE, seed)
         assert savers == [(False, 2), (True, 2)]
