@@ -200,7 +200,7 @@ class Trials:
         # A slow simulation holds the GIL, so a thread could not save the run before it.
         if now - self._last_save >= SAVE_SECONDS or self._waiting_bytes >= 2 * FILE_BYTES:
             self.flush()
-            self._last_save = now
+            self._last_save = time.monotonic()  # Else a slow disk would make every run due.
         elif self._waiting_bytes >= BACKGROUND_BYTES and not self._saving.locked():
             self._flush_after(0)
             self._last_save = now

@@ -190,6 +190,21 @@ def test_a_fast_loop_saves_as_it_goes(tmp_path, clock):
     assert saved == [0, 0, 3, 3, 3, 6, 6]
 
 
+def test_a_slow_disk_does_not_make_every_run_wait(tmp_path, clock, monkeypatch):
+    with record(tmp_path) as trials:
+        append = trials._store.append
+
+        def slow(rows, axes):
+            clock.now += 2 * SAVE_SECONDS
+            append(rows, axes)
+
+        monkeypatch.setattr(trials._store, "append", slow)
+        clock.now += SAVE_SECONDS
+        for seed in range(3):
+            simulate(CLOSE, seed)
+        assert len(Trials(tmp_path)) == 1
+
+
 def test_a_slow_run_is_saved_before_the_next_however_large(tmp_path, clock, monkeypatch):
     monkeypatch.setattr(collection, "BACKGROUND_BYTES", 0)
     monkeypatch.setattr(Trials, "_flush_in_background", lambda self: None)
