@@ -129,6 +129,11 @@ def _nanoseconds(length: pd.Timedelta | None) -> int:
 
 
 def _as_pandas(source: Any) -> pd.Series | pd.DataFrame:
+    if isinstance(source, list) and any(map(np.iterable, source)):
+        raise DataError(
+            "The items of this list could be rows or trials. Add one trial at a time, or put one in each "
+            "column, with pd.concat(series, axis=1) or np.column_stack(arrays)."
+        )
     if isinstance(source, np.ndarray | list) and np.ndim(source) in (1, 2):
         source = pd.Series(source) if np.ndim(source) == 1 else pd.DataFrame(source, copy=False)
     if not isinstance(source, pd.Series | pd.DataFrame):
@@ -173,6 +178,8 @@ def _price_digests(portfolio: Any, count: int) -> list[str]:
     close = portfolio.close.to_numpy()
     if count == 1:
         return [_price_digest(close)]
+    if close.shape[1] == count and (close == close[:, :1]).all():  # One asset, as in most grids.
+        return [_price_digest(close[:, 0])] * count
     ids = price_ids(portfolio).tolist()
     legs = np.ones(count, int) if close.shape[1] == count else portfolio.wrapper.grouper.get_group_lens()
     ends = np.cumsum(legs)

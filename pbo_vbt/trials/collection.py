@@ -1,5 +1,6 @@
 """`Trials`: the variants of a study, to add to and to audit."""
 
+import inspect
 import os
 import threading
 import time
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pbo_vbt.audit import pbo
+from pbo_vbt.audit import Entry, pbo, takes_options
 from pbo_vbt.errors import DataError, OptionError, StoreError, SweepError
 from pbo_vbt.matrix.model import Matrix
 from pbo_vbt.report.grouped import GroupedResult
@@ -23,8 +24,18 @@ from pbo_vbt.trials.files import axis_file
 from pbo_vbt.trials.media import Directory, Memory
 from pbo_vbt.trials.store import FILE_BYTES, Store
 
-SAVE_SECONDS, SAVE_BYTES = 1.0, 3 * 2**20
-"""Captured trials are saved in the background when they have waited this long, or take this much."""
+SAVE_SECONDS, IDLE_SECONDS = 0.9, 1.0
+"""A loop saves its captured trials this often. Should it stop, a timer saves them a little later."""
+BACKGROUND_BYTES = 8 * 2**20
+"""This much goes to a thread at once. For less, trading the GIL with it costs the loop more than saving."""
+
+
+def _also_takes_options(method: Entry) -> Entry:
+    """As `takes_options`, for a method with keywords of its own."""
+    own = [p for p in inspect.signature(method).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    shared = inspect.signature(takes_options(method)).parameters.values()
+    method.__signature__ = inspect.Signature([*shared, *own])  # type: ignore[attr-defined]
+    return method
 
 
 class Trials:
@@ -52,7 +63,7 @@ class Trials:
         self._waiting: list[Row] = []
         self._waiting_bytes = 0
         self._axes: dict[str, pa.Buffer] = {}
-        self._last_capture = time.monotonic()
+        self._last_save = time.monotonic()
         self._timer: threading.Timer | None = None
         self._queueing = threading.Lock()
         self._saving = threading.Lock()
@@ -97,19 +108,14 @@ class Trials:
             done += len(columns)
         return pd.DataFrame(values, matrix.index, matrix.labels, copy=False)
 
+    @_also_takes_options
     def pbo(
         self, *args: Any, time_axis: int | None = None, partial: bool = False, **options: Any
     ) -> PBOResult | GroupedResult:
         """Audit the trials, reading one file at a time.
 
-        Parameters
-        ----------
-        *args, **options
-            As for `pbo_vbt.pbo`.
-        time_axis : int, optional
-            Which row of `time_axes()` to audit, where the trials do not all share their bars.
-        partial : bool
-            Audit what there is, although a sweep is unfinished.
+        Where the trials do not all share their bars, `time_axis` says which row of `time_axes()` to audit.
+        `partial=True` audits what there is, although a sweep is unfinished.
         """
         return pbo(self.to_matrix(time_axis=time_axis, partial=partial), *args, **options)
 
@@ -190,16 +196,22 @@ class Trials:
     def _capture(self, batch: Batch, **fields: Any) -> None:
         """Keep a run without making a fast loop wait for the disk each time."""
         self._queue(batch, captured=True, **fields)
-        previous, self._last_capture = self._last_capture, time.monotonic()
-        # A slow simulation holds the GIL, so the timer could not save the run before it.
-        if self._waiting_bytes >= 2 * FILE_BYTES or self._last_capture - previous >= SAVE_SECONDS:
+        now = time.monotonic()
+        # A slow simulation holds the GIL, so a thread could not save the run before it.
+        if now - self._last_save >= SAVE_SECONDS or self._waiting_bytes >= 2 * FILE_BYTES:
             self.flush()
-            return
+            self._last_save = time.monotonic()  # Else a slow disk would make every run due.
+        elif self._waiting_bytes >= BACKGROUND_BYTES and not self._saving.locked():
+            self._flush_after(0)
+            self._last_save = now
+        else:
+            self._flush_after(IDLE_SECONDS)
+
+    def _flush_after(self, seconds: float) -> None:
         with self._queueing:
-            delay = 0 if self._waiting_bytes >= SAVE_BYTES else SAVE_SECONDS
-            if self._timer is None or delay < self._timer.interval:
+            if self._timer is None or seconds < self._timer.interval:
                 self._stop_timer()
-                self._timer = threading.Timer(delay, self._flush_in_background)
+                self._timer = threading.Timer(seconds, self._flush_in_background)
                 self._timer.start()
 
     def _stop_timer(self) -> None:
