@@ -25,8 +25,10 @@ Entry = TypeVar("Entry", bound=Callable[..., Any])
 
 def takes_options(entry: Entry) -> Entry:
     """Show the options in the help and the signature of an entry point that passes them on."""
-    subject = next(iter(inspect.signature(entry).parameters.values()))
-    entry.__signature__ = inspect.Signature([subject, *inspect.signature(Options).parameters.values()])  # type: ignore[attr-defined]
+    subject, *others = inspect.signature(entry).parameters.values()
+    own = [parameter for parameter in others if parameter.kind is parameter.KEYWORD_ONLY]
+    shown = [subject, *inspect.signature(Options).parameters.values(), *own]
+    entry.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     entry.__doc__ = f"{inspect.getdoc(entry)}\n\n{str(inspect.getdoc(Options)).partition(chr(10) * 2)[2]}"
     return entry
 

@@ -1,6 +1,5 @@
 """`Trials`: the variants of a study, to add to and to audit."""
 
-import inspect
 import os
 import threading
 import time
@@ -13,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pbo_vbt.audit import Entry, pbo, takes_options
+from pbo_vbt.audit import pbo, takes_options
 from pbo_vbt.errors import DataError, OptionError, StoreError, SweepError
 from pbo_vbt.matrix.model import Matrix
 from pbo_vbt.report.grouped import GroupedResult
@@ -28,14 +27,6 @@ SAVE_SECONDS, IDLE_SECONDS = 0.9, 1.0
 """A loop saves its captured trials this often. Should it stop, a timer saves them a little later."""
 BACKGROUND_BYTES = 8 * 2**20
 """This much goes to a thread at once. For less, trading the GIL with it costs the loop more than saving."""
-
-
-def _also_takes_options(method: Entry) -> Entry:
-    """As `takes_options`, for a method with keywords of its own."""
-    own = [p for p in inspect.signature(method).parameters.values() if p.kind is p.KEYWORD_ONLY]
-    shared = inspect.signature(takes_options(method)).parameters.values()
-    method.__signature__ = inspect.Signature([*shared, *own])  # type: ignore[attr-defined]
-    return method
 
 
 class Trials:
@@ -108,7 +99,7 @@ class Trials:
             done += len(columns)
         return pd.DataFrame(values, matrix.index, matrix.labels, copy=False)
 
-    @_also_takes_options
+    @takes_options
     def pbo(
         self, *args: Any, time_axis: int | None = None, partial: bool = False, **options: Any
     ) -> PBOResult | GroupedResult:
