@@ -68,16 +68,15 @@ def _split_loop(metric: Metric, shared: tuple[bool, ...]) -> Any:
             width = tabulate(table, summaries, start, batch, join, empty)
             for pair in range(n_pairs):
                 # A split trains on the half that its complement tests on, so they share their keys.
-                first, second = halves(batch.rows, pair)
-                common, other_common = half(table, first, 0, join, empty), half(table, second, 0, join, empty)
-                tops = other_tops = fill(-np.inf, keys)
-                for column in range(0, width, WIDTH):
-                    one = key(choose(shared, common, half(table, first, column, join, empty)), n)
-                    other = key(choose(shared, other_common, half(table, second, column, join, empty)), n)
-                    store(keys, 0, column, (one,))
-                    store(keys, 1, column, (other,))
-                    tops, other_tops = maximum(one, tops), maximum(other, other_tops)
-                highest = lanes.highest(tops), lanes.highest(other_tops)
+                highest = (0.0, 0.0)
+                for side in range(2):
+                    parts = halves(batch.rows, pair)[side]
+                    common, tops = half(table, parts, 0, join, empty), fill(-np.inf, keys)
+                    for column in range(0, width, WIDTH):
+                        found = key(choose(shared, common, half(table, parts, column, join, empty)), n)
+                        store(keys, side, column, (found,))
+                        tops = maximum(found, tops)
+                    highest = highest[1], lanes.highest(tops)
                 for train, test, split in ((0, 1, pair), (1, 0, pair + n_pairs)):
                     if step == 0 or (step <= last and highest[train] > top[split]):
                         leader = _find(keys, train, width, highest[train])

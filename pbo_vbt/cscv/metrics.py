@@ -198,7 +198,7 @@ def _alpha(fields: Fields, n: Any) -> Any:
     # and one that holds the benchmark scores exactly 0. A flat benchmark hedges nothing.
     flat = is_flat(market, squares, n)
     market, squares = where(flat, 0.0, market), where(flat, 1.0, squares)
-    return (total * squares - products * market) * (1 / (squares - market * market / n))
+    return (total * squares - products * market) * (1 / (squares - market * market * (1 / n)))
 
 
 def _alpha_score(key: Any, n: Any, periods: float) -> Any:
