@@ -4,14 +4,16 @@ Kernels are serial and release the GIL; a thread pool runs them. Numba's own `pa
 the process when two threads call at once, or kill a forked child, depending on its threading layer.
 """
 
+import ctypes
 import math
 import os
 import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 import numba
@@ -49,8 +51,17 @@ def kernel(variant: str = "") -> Callable[[Callable[..., Any]], Any]:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(THREADS - 1, 1), thread_name_prefix="pbo_vbt")
+def _pool() -> SimpleQueue[Callable[[], None]]:
+    """Threads that call whatever is put here. An executor's futures would add a tenth to a small audit."""
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+
+    for number in range(max(THREADS - 1, 1)):
+        Thread(target=serve, name=f"pbo_vbt_{number}", daemon=True).start()
+    return inbox
 
 
 if hasattr(os, "register_at_fork"):
@@ -67,26 +78,32 @@ def run(
 ) -> None:
     """Do every job, on this thread and up to `threads - 1` others. An error or Ctrl-C drops the rest."""
     waiting, bar = deque(jobs), None if progress is None else _progress_bar(progress, len(jobs))
+    errors: list[BaseException] = []
 
-    def drain() -> None:
+    def drain(seat: Any) -> None:
+        if not seat.acquire(blocking=False):
+            return
         try:
             while (job := _next(waiting)) is not None:
                 work(job)
                 if bar is not None:
                     bar.update()
+        except BaseException as error:
+            errors.append(error)
         finally:
             waiting.clear()
+            seat.release()
 
-    helpers = [_pool().submit(drain) for _ in range(min(threads, len(jobs)) - 1)]
-    try:
-        drain()
-    finally:
-        # One that never started is cancelled, so a busy pool cannot hold this caller up.
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
-        if bar is not None:
-            bar.close()
-    for error in filter(None, errors):
-        raise error
+    seats = [Lock() for _ in range(min(threads, len(jobs)) - 1)]
+    for seat in seats:
+        _pool().put(partial(drain, seat))
+    drain(Lock())
+    for seat in seats:  # Taking the seat of a thread that never came means a busy pool holds nobody up.
+        seat.acquire()
+    if bar is not None:
+        bar.close()
+    if errors:
+        raise errors[0]
 
 
 def _next(waiting: deque[Job]) -> Job | None:
@@ -107,7 +124,9 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray
     """An uninitialised array that starts on a cache line, so that no load of lanes straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, offset=-memory.__array_interface__["data"][0] % 64)
+    return np.ndarray(
+        shape, dtype, memory, offset=-ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64
+    )
 
 
 def whole_lanes(n: int) -> int:
