@@ -116,8 +116,17 @@ def _summarize_chunk(
 
 
 @runtime.helper
-def _centred(r: Any, centre: Any) -> Any:
-    return where(r == 0, 0.0, r - centre)
+def _read(source: _Source, row: int, j: int, in_a_row: bool, view: int, like: Any) -> tuple[Any, Bar]:
+    """One bar of `WIDTH` trials."""
+    values, columns, benchmark, benchmark_columns, centres, risk_free = source
+    r = run_of(values, row, columns[j]) if in_a_row else gather(values, row, columns, j)
+    one_for_all = benchmark.shape[1] == 1
+    market = fill(benchmark[row, 0], like) if one_for_all else gather(benchmark, row, benchmark_columns, j)
+    if not view:
+        return r, Bar(market, risk_free)
+    (centre, market_centre), sign = load(centres, 0, j, (0.0, 0.0)), 1.0 if view == 1 else -1.0
+    market = where(market == 0, 0.0, (market - market_centre) * sign)
+    return where(r == 0, 0.0, (r - centre) * sign), Bar(market, 0.0)
 
 
 @runtime.helper
@@ -136,39 +145,19 @@ def _summary_loop(summary: Summary, gaps: bool, mirrored: bool) -> Any:
     def summary_loop(
         source: _Source, bounds: Any, pieces: Any, trials: Any, strip: int, run: int, out: Any, offset: int
     ) -> None:
-        n_pieces = len(bounds) - 1
         for left in range(trials[0], trials[1], strip):
             for piece in range(pieces[0], pieces[1]):
                 begin, end = bounds[piece], bounds[piece + 1]
                 for top in range(begin, max(end, begin + 1), run):
                     for j in range(left, min(left + strip, trials[1]), WIDTH):
-                        at, fresh = offset + j, top == begin
-                        given = fill(empty, out) if fresh else load(out, piece, at, empty)
-                        if mirrored:
-                            centre, market_centre = load(source.centres, 0, j, (0.0, 0.0))
-                            up = given if fresh else load(out, piece + n_pieces, at, empty)
-                            down = given if fresh else load(out, piece + 2 * n_pieces, at, empty)
                         in_a_row = _adjacent(source.values, source.columns, j)
-                        for row in range(top, min(top + run, end)):
-                            if in_a_row:
-                                r = run_of(source.values, row, source.columns[j])
-                            else:
-                                r = gather(source.values, row, source.columns, j)
-                            if source.benchmark.shape[1] == 1:
-                                market = fill(source.benchmark[row, 0], out)
-                            else:
-                                market = gather(source.benchmark, row, source.benchmark_columns, j)
-                            longer = join(given, of_bar(r, Bar(market, source.risk_free)))
-                            given = choose(r == r, longer, given) if gaps else longer
-                            if mirrored:
-                                r, market = _centred(r, centre), _centred(market, market_centre)
-                                longer = join(up, of_bar(r, Bar(market, 0.0)))
-                                up = choose(r == r, longer, up) if gaps else longer
-                                longer = join(down, of_bar(0 - r, Bar(0 - market, 0.0)))
-                                down = choose(r == r, longer, down) if gaps else longer
-                        store(out, piece, at, given)
-                        if mirrored:
-                            store(out, piece + n_pieces, at, up)
-                            store(out, piece + 2 * n_pieces, at, down)
+                        for view in range(3 if mirrored else 1):  # As given, centred, and negated too.
+                            layer = piece + view * (len(bounds) - 1)
+                            fields = fill(empty, out) if top == begin else load(out, layer, offset + j, empty)
+                            for row in range(top, min(top + run, end)):
+                                r, bar = _read(source, row, j, in_a_row, view, out)
+                                longer = join(fields, of_bar(r, bar))
+                                fields = choose(r == r, longer, fields) if gaps else longer
+                            store(out, layer, offset + j, fields)
 
     return summary_loop
