@@ -73,21 +73,13 @@ class Options:
 
     def _whole(self, name: str, least: int, most: float = math.inf) -> None:
         value: Any = getattr(self, name)
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, (int, Integral))
-            or not least <= int(value) <= most
-        ):
+        if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
             span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
             raise OptionError(f"{name} must be a whole number {span}, not {value!r}.")
         object.__setattr__(self, name, int(value))
 
     def _number(self, name: str, above: float) -> None:
         value: Any = getattr(self, name)
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, (float, Real))
-            or not above < float(value) < math.inf
-        ):
+        if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < math.inf:
             raise OptionError(f"{name} must be a finite number above {above}, not {value!r}.")
         object.__setattr__(self, name, float(value))

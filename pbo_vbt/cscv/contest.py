@@ -42,7 +42,7 @@ def _count(keys: Any, side: int, width: int, compare: Any, winner_key: float) ->
 
 @cache
 def _split_loop(metric: Metric, shared: tuple[bool, ...]) -> Any:
-    """The `shared` fields are alike in all trials, so what follows from them is worked out once a half.
+    """The `shared` fields are those of one benchmark for all, and what follows from them is done once a half.
 
     Once a rank is over `enough`, the loop does not count ties.
     """
@@ -65,7 +65,7 @@ def _split_loop(metric: Metric, shared: tuple[bool, ...]) -> Any:
         # Out through the tiles to select, and back to rank. The last tile is visited once, for both.
         for step in range(2 * last + 1):
             start = min(step, 2 * last - step) * table.shape[2]
-            width = tabulate(table, summaries, start, batch, join, empty)
+            width = tabulate(table, summaries, start, batch, join, empty, True)
             for pair in range(n_pairs):
                 # A split trains on the half that its complement tests on, so they share their keys.
                 highest = (0.0, 0.0)
@@ -100,10 +100,12 @@ class Contest:
         self.metric, self.summaries, self.n_trials, self.n = metric, summaries, n_trials, n
         self._rough = round_off(summaries, n_trials, n) if metric is SHARPE else None
         self._sketch = Sketch.of(self._rough) if self._rough and n_trials > 100 else None
-        self._shared = (False,) * summaries.shape[1]
-        if metric.needs_benchmark:
-            alike = summaries[:, :, :n_trials] == summaries[:, :, :1]
-            self._shared = tuple(alike.all(axis=(0, 2)).tolist())
+        one_benchmark = all(
+            (summaries[:, f, :n_trials] == summaries[:, f, :1]).all() for f in metric.benchmark_fields
+        )
+        self._shared = tuple(
+            one_benchmark and f in metric.benchmark_fields for f in range(summaries.shape[1])
+        )
 
     def play(
         self, splits: Splits, pieces: np.ndarray, exact: bool, threads: int | None = None

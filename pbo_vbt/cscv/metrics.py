@@ -57,6 +57,8 @@ class Metric:
     needs_benchmark: bool = False
     annual_growth: int | None = None
     """A field that holds growth, to be restated per year before `key` reads it."""
+    benchmark_fields: tuple[int, ...] = ()
+    """The fields that depend on the benchmark alone."""
 
     def restate(self, summaries: np.ndarray, years: Any) -> np.ndarray:
         """Ready summaries (... x fields x trials), in place, to be joined into stretches of `years`."""
@@ -287,7 +289,14 @@ METRICS = {
         _information_score,
         needs_benchmark=True,
     ),
-    "alpha": Metric("Alpha", Summary(_comoments, (0.0,) * 4), _alpha, _alpha_score, needs_benchmark=True),
+    "alpha": Metric(
+        "Alpha",
+        Summary(_comoments, (0.0,) * 4),
+        _alpha,
+        _alpha_score,
+        needs_benchmark=True,
+        benchmark_fields=(1, 3),
+    ),
     "max_drawdown": Metric(
         "Max Drawdown",
         Summary(_path, (1.0,) * 4, _join_paths),

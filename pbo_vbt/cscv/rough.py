@@ -73,11 +73,9 @@ def exact_key(rough: Rough, batch: Batch, parts: Parts, column: int) -> float:
     for part in parts:
         part_total = part_square = 0.0
         for quarter in (batch.quarters[part, 0], batch.quarters[part, 1]):
-            quarter_total = quarter_square = 0.0
             for piece in range(batch.starts[quarter], batch.starts[quarter + 1]):
-                quarter_total += rough.exact[batch.pieces[piece], 0, rough.trials[column]]
-                quarter_square += rough.exact[batch.pieces[piece], 1, rough.trials[column]]
-            part_total, part_square = part_total + quarter_total, part_square + quarter_square
+                part_total += rough.exact[batch.pieces[piece], 0, rough.trials[column]]
+                part_square += rough.exact[batch.pieces[piece], 1, rough.trials[column]]
         total, square = total + part_total, square + part_square
     return total * abs(total) / square if square else 0.0
 

@@ -59,7 +59,7 @@ def _select(
     """
     margin = rough.margin
     for start in range(0, rough.summaries.shape[2], table.shape[2]):
-        n_groups = tabulate(table, rough.summaries, start, batch, add, EMPTY) // WIDTH
+        n_groups = tabulate(table, rough.summaries, start, batch, add, EMPTY, False) // WIDTH
 
         # Note the best sum and the best squares of each group.
         for part in range(len(limits)):
@@ -82,7 +82,7 @@ def _select(
                 near ^= signs(_keys(table, train, column) - (top - margin)) << column
             winner = first_bit(near)
             winners[split], trained[split], tested[split] = winner, top, rough_key(table, test, winner)
-            groups[split] = -1 << (count_bits(near) == 1) * FAVOURITES // WIDTH
+            groups[split] = -1 << (FAVOURITES // WIDTH if count_bits(near) == 1 else 0)
 
         # Dismiss the groups whose best sum and best squares together fall short.
         for split in range(len(winners)):
@@ -118,10 +118,12 @@ def _select(
 def _rank(rough: Rough, batch: Batch, table: Any, splits: Any, winners: Any, tested: Any, ranks: Any) -> None:
     """Rank the winners of some splits: count the trials that they beat, an equal as one half."""
     n_columns, tile = rough.summaries.shape[2], table.shape[2]
-    last = (n_columns - 1) // tile * tile  # The table still holds that tile.
+    last = (n_columns - 1) // tile * tile  # `_select` left that tile in the table.
     for start in range(last, -1, -tile):
         width = (
-            n_columns - last if start == last else tabulate(table, rough.summaries, start, batch, add, EMPTY)
+            n_columns - last
+            if start == last
+            else tabulate(table, rough.summaries, start, batch, add, EMPTY, False)
         )
         for i in range(len(splits)):
             split = splits[i]

@@ -69,7 +69,7 @@ def _settle(
 
     n_pending, median = len(keys), (n_trials + 1) // 2
     for start in range(0, n_trials, table.shape[2]):
-        width = min(tabulate(table, sums, start, batch, add, (0,)), n_trials - start)
+        width = min(tabulate(table, sums, start, batch, add, (0,), False), n_trials - start)
         n_visited, n_pending = n_pending, 0
         for i in range(n_visited):
             split = pending[i]

@@ -21,21 +21,38 @@ def new_table(batch: Batch, summaries: np.ndarray, tile: int) -> np.ndarray:
 
 
 @runtime.helper
-def tabulate(table: Any, summaries: Any, start: int, batch: Batch, join: Any, empty: Any) -> int:
-    """Fill the table with the tile that begins at trial `start`, and give its width."""
-    width = min(table.shape[2], summaries.shape[2] - start)
-    n_parts = len(batch.quarters)
+def tabulate(
+    table: Any, summaries: Any, start: int, batch: Batch, join: Any, empty: Any, in_turn: bool
+) -> int:
+    """Fill the table with the tile that begins at trial `start`, and give its width.
+
+    Rounding orders trials that differ by no more, so exact keys join the pieces of a part `in_turn`, here and
+    in `exact_key`. Rough ones may join its two quarters, which is quicker.
+    """
+    width, n_parts = min(table.shape[2], summaries.shape[2] - start), len(batch.quarters)
     for quarter in range(len(table) - n_parts):
+        pieces = batch.pieces[batch.starts[quarter] : batch.starts[quarter + 1]]
         for column in range(0, width, WIDTH):
-            fields = fill(empty, summaries)
-            for piece in range(batch.starts[quarter], batch.starts[quarter + 1]):
-                fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
+            fields = _extend(fill(empty, summaries), summaries, pieces, start + column, join)
             store(table, n_parts + quarter, column, fields)
     for part in range(n_parts):
-        quarters = n_parts + batch.quarters[part, 0], n_parts + batch.quarters[part, 1]
+        first, second = batch.quarters[part, 0], batch.quarters[part, 1]
+        pieces = batch.pieces[batch.starts[second] : batch.starts[second + 1]]
         for column in range(0, width, WIDTH):
-            store(table, part, column, half(table, quarters, column, join, empty))
+            fields = load(table, n_parts + first, column, empty)
+            if in_turn:
+                fields = _extend(fields, summaries, pieces, start + column, join)
+            else:
+                fields = join(fields, load(table, n_parts + second, column, empty))
+            store(table, part, column, fields)
     return width
+
+
+@runtime.helper
+def _extend(fields: Any, summaries: Any, pieces: Any, column: int, join: Any) -> Any:
+    for i in range(len(pieces)):
+        fields = join(fields, load(summaries, pieces[i], column, fields))
+    return fields
 
 
 @runtime.helper

@@ -44,9 +44,10 @@ def align_benchmark(matrix: Matrix, benchmark: Any) -> np.ndarray:
 
 
 def _floats(benchmark: Any) -> np.ndarray:
-    if isinstance(benchmark, pd.Series | pd.DataFrame):
-        return benchmark.to_numpy(np.float64, na_value=np.nan)
-    return np.ma.filled(np.asanyarray(benchmark, np.float64), np.nan)
+    values = benchmark.to_numpy() if isinstance(benchmark, pd.Series | pd.DataFrame) else benchmark
+    if type(values) is not np.ndarray or values.dtype.kind != "f":
+        values = pd.DataFrame(values).astype(object).fillna(np.nan).to_numpy()
+    return values.astype(np.float64, copy=False)
 
 
 def check_benchmark(scored: np.ndarray, index: pd.Index, rows: np.ndarray, embargo: int | None) -> None:

@@ -81,13 +81,11 @@ def _years_between(index: pd.Index, first: int, last: int) -> float:
     """0 where the index holds no times."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
-    if isinstance(index, _TIMES):
-        span = index.values[last] - index.values[first]  # Far quicker than making Timestamps.
-    elif index.nlevels == 1 and _holds_dates(index):
-        span = pd.Timestamp(index[last]) - pd.Timestamp(index[first])
-    else:
-        return 0
-    return float(abs(span / _YEAR))
+    if isinstance(index, _TIMES):  # Ticks are far quicker than Timestamps.
+        return abs(int(index.asi8[last]) - int(index.asi8[first])) / (_YEAR / np.timedelta64(1, index.unit))
+    if index.nlevels == 1 and _holds_dates(index):
+        return abs(pd.Timestamp(index[last]) - pd.Timestamp(index[first])) / _YEAR
+    return 0
 
 
 def _vectorbt_defaults() -> tuple[pd.Timedelta | None, pd.Timedelta | None]:

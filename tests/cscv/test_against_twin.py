@@ -116,3 +116,20 @@ def test_custom_metric(function, search, embargo):
     returns, S = search
     result = pbo(returns, S, function, screen=False, embargo=embargo)
     naive.assert_agrees(result, naive.cscv(returns, S, trend, embargo))
+
+
+@pytest.mark.parametrize("metric", ["information_ratio", "alpha"])
+@pytest.mark.parametrize("n_trials", [5, 10, 16, 300])
+def test_trials_that_each_hold_their_benchmark_all_tie(metric, n_trials):
+    returns = naive.noise(0, 80, n_trials)
+    result = pbo(returns, 4, metric, benchmark=returns)
+    assert result.pbo == 1
+    np.testing.assert_array_equal(result.splits["rank"], (n_trials + 1) / 2)
+
+
+@pytest.mark.parametrize("metric", ["information_ratio", "alpha"])
+@pytest.mark.parametrize("n_trials", [10, 300])
+def test_idle_trials_on_one_benchmark_all_tie(metric, n_trials):
+    result = pbo(np.zeros((80, n_trials)), 4, metric, benchmark=naive.noise(0, 80, 1)[:, 0], screen=False)
+    assert result.pbo == 1
+    np.testing.assert_array_equal(result.splits["rank"], (n_trials + 1) / 2)

@@ -113,6 +113,12 @@ def test_other_kinds_of_dates_are_sorted_too(index):
     assert result.annualising.periods == pytest.approx(261, abs=1)
 
 
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_business_days_in_a_time_zone_give_the_year(unit):
+    index = DATES.tz_localize("America/New_York").as_unit(unit)
+    assert CLEAN.set_axis(index).pbo(S=8).annualising.periods == pytest.approx(261, abs=1)
+
+
 def test_a_bare_matrix_may_be_profit_and_loss():
     assert_same((CLEAN * 1e5).pbo(S=8), CLEAN.pbo(S=8))
 
