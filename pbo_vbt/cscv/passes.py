@@ -57,6 +57,8 @@ class Reading(NamedTuple):
 class _Source(NamedTuple):
     values: np.ndarray
     columns: np.ndarray
+    n_adjacent: int
+    """How many of the columns lie side by side in memory: all or none."""
     benchmark: np.ndarray
     benchmark_columns: np.ndarray
     centres: np.ndarray
@@ -96,9 +98,11 @@ def _summarize_chunk(
         benchmark_columns = reading.benchmark_columns.take(done + trials, mode="clip")
     if reading.centres is not None:
         centres = reading.centres.take(done + trials, axis=1, mode="clip")[None]
+    adjacent = values.strides[1] == values.itemsize and (columns[1:] - columns[:-1] == 1).all()
     source = _Source(
         runtime.any_layout(values),
         columns.take(trials, mode="clip"),
+        len(columns) if adjacent else 0,
         runtime.any_layout(reading.benchmark),
         benchmark_columns,
         centres,
@@ -118,7 +122,7 @@ def _summarize_chunk(
 @runtime.helper
 def _read(source: _Source, row: int, j: int, in_a_row: bool, view: int, like: Any) -> tuple[Any, Bar]:
     """One bar of `WIDTH` trials."""
-    values, columns, benchmark, benchmark_columns, centres, risk_free = source
+    values, columns, _, benchmark, benchmark_columns, centres, risk_free = source
     r = run_of(values, row, columns[j]) if in_a_row else gather(values, row, columns, j)
     one_for_all = benchmark.shape[1] == 1
     market = fill(benchmark[row, 0], like) if one_for_all else gather(benchmark, row, benchmark_columns, j)
@@ -127,14 +131,6 @@ def _read(source: _Source, row: int, j: int, in_a_row: bool, view: int, like: An
     (centre, market_centre), sign = load(centres, 0, j, (0.0, 0.0)), 1.0 if view == 1 else -1.0
     market = where(market == 0, 0.0, (market - market_centre) * sign)
     return where(r == 0, 0.0, (r - centre) * sign), Bar(market, 0.0)
-
-
-@runtime.helper
-def _adjacent(values: Any, columns: Any, j: int) -> bool:
-    adjacent = values.strides[1] == values.itemsize
-    for lane in range(1, WIDTH):
-        adjacent &= columns[j + lane] == columns[j] + lane
-    return adjacent
 
 
 @cache
@@ -150,7 +146,7 @@ def _summary_loop(summary: Summary, gaps: bool, mirrored: bool) -> Any:
                 begin, end = bounds[piece], bounds[piece + 1]
                 for top in range(begin, max(end, begin + 1), run):
                     for j in range(left, min(left + strip, trials[1]), WIDTH):
-                        in_a_row = _adjacent(source.values, source.columns, j)
+                        in_a_row = j + WIDTH <= source.n_adjacent
                         for view in range(3 if mirrored else 1):  # As given, centred, and negated too.
                             layer = piece + view * (len(bounds) - 1)
                             fields = fill(empty, out) if top == begin else load(out, layer, offset + j, empty)
