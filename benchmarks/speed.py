@@ -35,7 +35,7 @@ def seconds(call, repeats=1):
     return statistics.median(times), answer
 
 
-def race(ours, theirs, rounds=5, repeats=7):
+def race(ours, theirs, rounds=15, repeats=7):
     """Take turns, so that both meet the same machine. Gives the median time of each, and their answers."""
     ours()
     turns = []

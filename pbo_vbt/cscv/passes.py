@@ -120,17 +120,8 @@ def _summarize_chunk(
 
 
 @runtime.helper
-def _read(source: _Source, row: int, j: int, in_a_row: bool, view: int, like: Any) -> tuple[Any, Bar]:
-    """One bar of `WIDTH` trials."""
-    values, columns, _, benchmark, benchmark_columns, centres, risk_free = source
-    r = run_of(values, row, columns[j]) if in_a_row else gather(values, row, columns, j)
-    one_for_all = benchmark.shape[1] == 1
-    market = fill(benchmark[row, 0], like) if one_for_all else gather(benchmark, row, benchmark_columns, j)
-    if not view:
-        return r, Bar(market, risk_free)
-    (centre, market_centre), sign = load(centres, 0, j, (0.0, 0.0)), 1.0 if view == 1 else -1.0
-    market = where(market == 0, 0.0, (market - market_centre) * sign)
-    return where(r == 0, 0.0, (r - centre) * sign), Bar(market, 0.0)
+def _mirrored(r: Any, centre: Any, sign: float) -> Any:
+    return where(r == 0, 0.0, (r - centre) * sign)
 
 
 @cache
@@ -141,17 +132,28 @@ def _summary_loop(summary: Summary, gaps: bool, mirrored: bool) -> Any:
     def summary_loop(
         source: _Source, bounds: Any, pieces: Any, trials: Any, strip: int, run: int, out: Any, offset: int
     ) -> None:
+        values, columns, n_adjacent, benchmark, benchmark_columns, centres, risk_free = source
         for left in range(trials[0], trials[1], strip):
             for piece in range(pieces[0], pieces[1]):
                 begin, end = bounds[piece], bounds[piece + 1]
                 for top in range(begin, max(end, begin + 1), run):
                     for j in range(left, min(left + strip, trials[1]), WIDTH):
-                        in_a_row = j + WIDTH <= source.n_adjacent
                         for view in range(3 if mirrored else 1):  # As given, centred, and negated too.
-                            layer = piece + view * (len(bounds) - 1)
+                            layer, sign = piece + view * (len(bounds) - 1), 1.0 if view < 2 else -1.0
                             fields = fill(empty, out) if top == begin else load(out, layer, offset + j, empty)
                             for row in range(top, min(top + run, end)):
-                                r, bar = _read(source, row, j, in_a_row, view, out)
+                                if j + WIDTH <= n_adjacent:
+                                    r = run_of(values, row, columns[j])
+                                else:
+                                    r = gather(values, row, columns, j)
+                                if benchmark.shape[1] == 1:
+                                    bar = Bar(fill(benchmark[row, 0], out), risk_free)
+                                else:
+                                    bar = Bar(gather(benchmark, row, benchmark_columns, j), risk_free)
+                                if mirrored and view:
+                                    centre, market_centre = load(centres, 0, j, (0.0, 0.0))
+                                    r = _mirrored(r, centre, sign)
+                                    bar = Bar(_mirrored(bar.benchmark, market_centre, sign), 0.0)
                                 longer = join(fields, of_bar(r, bar))
                                 fields = choose(r == r, longer, fields) if gaps else longer
                             store(out, layer, offset + j, fields)

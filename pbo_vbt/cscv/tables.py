@@ -31,28 +31,22 @@ def tabulate(
     """
     width, n_parts = min(table.shape[2], summaries.shape[2] - start), len(batch.quarters)
     for quarter in range(len(table) - n_parts):
-        pieces = batch.pieces[batch.starts[quarter] : batch.starts[quarter + 1]]
         for column in range(0, width, WIDTH):
-            fields = _extend(fill(empty, summaries), summaries, pieces, start + column, join)
+            fields = fill(empty, summaries)
+            for piece in range(batch.starts[quarter], batch.starts[quarter + 1]):
+                fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
             store(table, n_parts + quarter, column, fields)
     for part in range(n_parts):
         first, second = batch.quarters[part, 0], batch.quarters[part, 1]
-        pieces = batch.pieces[batch.starts[second] : batch.starts[second + 1]]
         for column in range(0, width, WIDTH):
             fields = load(table, n_parts + first, column, empty)
             if in_turn:
-                fields = _extend(fields, summaries, pieces, start + column, join)
+                for piece in range(batch.starts[second], batch.starts[second + 1]):
+                    fields = join(fields, load(summaries, batch.pieces[piece], start + column, empty))
             else:
                 fields = join(fields, load(table, n_parts + second, column, empty))
             store(table, part, column, fields)
     return width
-
-
-@runtime.helper
-def _extend(fields: Any, summaries: Any, pieces: Any, column: int, join: Any) -> Any:
-    for i in range(len(pieces)):
-        fields = join(fields, load(summaries, pieces[i], column, fields))
-    return fields
 
 
 @runtime.helper
