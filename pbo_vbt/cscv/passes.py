@@ -14,7 +14,7 @@ Chunks = Iterable[tuple[np.ndarray, np.ndarray]]
 """Pairs `(values, columns)`, such that `values[:, columns]` are the next trials."""
 
 TOTAL, SQUARES, PRINT, ACTIVE, VALID = range(5)
-_ROW_RUN = 8
+_STRIP, _ROW_RUN = 4096, 8
 _NO_BENCHMARK, _NO_CENTRES = np.zeros((1, 1)), np.zeros((0, 2, 0))
 
 
@@ -114,7 +114,7 @@ def _summarize_chunk(
         strip, run = WIDTH, len(values)
     else:  # Walk along the rows.
         jobs = [(span, (0, width)) for span in runtime.spans(len(bounds) - 1, threads)]
-        strip, run = 1024, _ROW_RUN
+        strip, run = _STRIP, _ROW_RUN
     loop = _summary_loop(summary, reading.gaps, reading.centres is not None)
     runtime.run(lambda job: loop(source, bounds, *job, strip, run, out, done), jobs, threads)
 

@@ -39,9 +39,10 @@ def round_off(summaries: np.ndarray, n_trials: int, n: int) -> Rough | None:
     # The others keep their order, since neighbours in a grid are dismissed together.
     trials = np.argsort(promise < ordered[-FAVOURITES:][0], kind="stable")
     rounded = runtime.aligned((len(summaries), 2, max(summaries.shape[2], FAVOURITES)), np.float32)
-    rounded[:, 0, n_trials:], rounded[:, 1, n_trials:] = -1e6, 1 / len(rounded)  # Padding loses to all.
     reaches = np.zeros(n_trials)
     _round_off(summaries, trials, scale.take(trials), rounded, reaches)
+    # Padding loses to every trial, and leaves the range of their squares as it is.
+    rounded[:, 0, n_trials:], rounded[:, 1, n_trials:] = -1e6, rounded[:, 1, n_trials - 1, None]
     reach = math.sqrt(reaches.max(initial=1))
     # Only where the reach nears sqrt(n) can a half be flat without being idle, which float32 cannot tell.
     if not reach**2 < 0.99 * n:
