@@ -52,7 +52,7 @@ def kernel(variant: str = "") -> Callable[[Callable[..., Any]], Any]:
 
 @cache
 def _pool() -> SimpleQueue[Callable[[], None]]:
-    """Threads that call whatever is put here. An executor's futures would add a tenth to a small audit."""
+    """Threads that call whatever is put here. An executor's futures are too slow for small audits."""
     inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
     def serve() -> None:
@@ -124,9 +124,8 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray
     """An uninitialised array that starts on a cache line, so that no load of lanes straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + 64, np.uint8)
-    return np.ndarray(
-        shape, dtype, memory, offset=-ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64
-    )
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, offset=-address % 64)
 
 
 def whole_lanes(n: int) -> int:
