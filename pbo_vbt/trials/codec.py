@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import math
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -42,12 +43,19 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
 
 def encode(values: Iterable[Any]) -> str:
     """Write values as one JSON array."""
-    return _ENCODER.encode([_plain(value) for value in values])
+    return f"[{','.join(map(_json, values))}]"
 
 
 def decode(arrays: Iterable[str]) -> list[list[Any]]:
     """Read back many arrays that `encode` wrote."""
     return json.loads(f"[{','.join(arrays)}]", object_hook=_rich)
+
+
+def _json(value: Any) -> str:
+    # Most labels are numbers, and the encoder takes ten times as long to start as to write one.
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
+    return _ENCODER.encode(_plain(value))
 
 
 def _plain(value: Any) -> Any:

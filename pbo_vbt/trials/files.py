@@ -87,7 +87,9 @@ def _write(table: pa.Table, file: pa.NativeFile) -> None:
 
 
 def _catalog_checksum(table: pa.Table, start: int) -> str:
-    fields = [table[name].cast(pa.string()) for name in NO_TRIALS.column_names]
+    # A cast lets go of the GIL even if there is nothing to do, and a background save would wait to regain it.
+    columns = table.drop_columns("returns").columns
+    fields = [column if column.type == pa.string() else column.cast(pa.string()) for column in columns]
     lines = pc.binary_join_element_wise(*fields, "\t").to_pylist()
     return xxhash.xxh3_64_hexdigest("\n".join([str(start), *lines]).encode())
 

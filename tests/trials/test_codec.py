@@ -1,5 +1,6 @@
 import datetime as dt
 import enum
+import json
 from decimal import Decimal
 
 import numpy as np
@@ -37,6 +38,12 @@ def test_a_label_comes_back_with_its_type(value):
     [[back]] = decode([encode([value])])
     assert (type(back), repr(back)) == (type(value), repr(value))
     assert encode([back]) == encode([value])
+
+
+def test_plain_labels_are_written_as_json_writes_them():
+    # The text goes into the keys by which a store knows a rerun.
+    values = [*VALUES[:8], -0.0, 1e16, 1e-7, -3, False]
+    assert encode(values) == json.dumps(values, separators=(",", ":"))
 
 
 def test_numpy_scalars_are_the_same_labels_as_python_ones():
