@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -26,19 +25,17 @@ class Directory:
     def __str__(self) -> str:
         return str(self.path)
 
-    def has(self, name: str) -> bool:
-        return (self.path / name).exists()
-
-    def stamps(self, folder: str) -> dict[str, object]:
-        """The Arrow files of a folder, each with a value that changes when the file does."""
+    def stamp(self, name: str) -> object:
+        """A value that changes when the file does. None if there is no such file."""
         try:
-            entries = [
-                entry for entry in os.scandir(self.path / folder) if fnmatch(entry.name, "[!.]*.arrow")
-            ]
+            stat = (self.path / name).stat()
         except (FileNotFoundError, NotADirectoryError):
-            return {}
-        stats = {f"{folder}/{entry.name}": entry.stat() for entry in entries}
-        return {name: (stat.st_ino, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
+            return None
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+    def names(self, folder: str) -> set[str]:
+        """The Arrow files of a folder."""
+        return {f"{folder}/{path.name}" for path in (self.path / folder).glob("[!.]*.arrow")}
 
     def read(self, name: str) -> pa.Buffer:
         """Map a file. It stays mapped only as long as something refers to its bytes."""
@@ -84,17 +81,17 @@ class Memory:
 
     def __init__(self) -> None:
         self._files: dict[str, tuple[int, pa.Buffer]] = {}
-        self._writes = itertools.count()
+        self._writes = itertools.count(1)
         self._lock = threading.Lock()
 
     def __str__(self) -> str:
         return "memory"
 
-    def has(self, name: str) -> bool:
-        return name in self._files
+    def stamp(self, name: str) -> object:
+        return self._files[name][0] if name in self._files else None
 
-    def stamps(self, folder: str) -> dict[str, object]:
-        return {name: stamp for name, (stamp, _) in self._files.copy().items() if name.startswith(folder)}
+    def names(self, folder: str) -> set[str]:
+        return {name for name in self._files.copy() if name.startswith(folder)}
 
     def read(self, name: str) -> pa.Buffer:
         return self._files[name][1]

@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from xxhash import xxh3_64_hexdigest
 
 from pbo_vbt.errors import StoreError
@@ -47,32 +46,26 @@ class Store:
     def __init__(self, medium: Directory | Memory) -> None:
         self.medium = medium
         self._catalogs: dict[str, tuple[object, pa.Table]] = {}
+        # For appending: the keys of all files but the last, where that one starts, and the file before it.
+        self._closed_keys: set[str] = set()
+        self._last = 0
+        self._newest_closed: tuple[str, object] | None = None
 
     def snapshot(self) -> Snapshot:
         # The head is written last and read first, so it never promises a file that is yet to come.
         head = self._read_head()
-        stamps = self.medium.stamps("trials")
-        starts: list[int] = []
-        catalogs, count = [files.NO_TRIALS], 0
-        while stamps or count < head["trials"]:
-            name = _name(count)
-            stamp = stamps.pop(name, None)
-            # A listing can miss a file that is being renamed.
-            if stamp is None and count >= head["trials"] and not self.medium.has(name):
-                raise self._damaged(min(stamps), f"the next file should be {name}")
-            if stamp is None or name not in self._catalogs or self._catalogs[name][0] != stamp:
-                with self._reading(name) as data:
-                    self._catalogs[name] = stamp, files.checked_catalog(files.read_trials(data), count)
-            starts.append(count)
-            catalogs.append(self._catalogs[name][1])
-            count += len(catalogs[-1])
-        return Snapshot(head, np.array(starts, int), pa.concat_tables(catalogs))
+        listed = self.medium.names("trials")
+        catalogs = dict(self._walk(0, head))
+        catalog = pa.concat_tables([files.NO_TRIALS, *catalogs.values()])
+        if strays := listed - set(map(_name, catalogs)):
+            raise self._damaged(min(strays), f"the next file should be {_name(len(catalog))}")
+        return Snapshot(head, np.array(list(catalogs), int), catalog)
 
     def append(self, rows: Sequence[Row], axes: Mapping[str, pa.Buffer]) -> None:
         """Add the rows that are not there yet. With none, only create the store."""
         with self.medium.writing():
-            snapshot = self.snapshot()
-            head, stored = snapshot.head, snapshot.catalog["key"]
+            head = self._read_head()
+            last_keys = self._catch_up(head)
             if not head["trials"] or axes.keys() - head["axes"]:
                 for axis in axes.keys() - head["axes"]:
                     self.medium.write(f"axes/{axis}.arrow", methodcaller("write", axes[axis]))
@@ -81,14 +74,15 @@ class Store:
 
             new: dict[str, Row] = {}
             for row in rows:
-                new.setdefault(row.key, row)
-            for key in stored.filter(pc.is_in(stored, pa.array(list(new), pa.string()))).to_pylist():
+                if row.key not in self._closed_keys:
+                    new.setdefault(row.key, row)
+            for key in new.keys() & last_keys:
                 del new[key]
 
-            last, count = snapshot.starts[-1] if len(stored) else 0, len(stored)
+            last, count = self._last, self._last + len(last_keys)
             for part in _in_files(list(new.values())):
                 table = files.to_table(part)
-                if count and table.nbytes < SMALL_BYTES > self.medium.read(_name(last)).size:
+                if last_keys and table.nbytes < SMALL_BYTES > self.medium.read(_name(last)).size:
                     table = pa.concat_tables([self._verified(last), table])
                 else:
                     last = count
@@ -133,6 +127,33 @@ class Store:
             else:
                 yield np.array([values[start : start + bars] for start in starts]).T, np.arange(len(wanted))
 
+    def _walk(self, start: int, head: dict[str, Any]) -> Iterator[tuple[int, pa.Table]]:
+        """The position and the catalog of each file, from one on."""
+        while (stamp := self.medium.stamp(name := _name(start))) or start < head["trials"]:
+            if not stamp or name not in self._catalogs or self._catalogs[name][0] != stamp:
+                with self._reading(name) as data:
+                    self._catalogs[name] = stamp, files.checked_catalog(files.read_trials(data), start)
+            catalog = self._catalogs[name][1]
+            yield start, catalog
+            start += len(catalog)
+
+    def _catch_up(self, head: dict[str, Any]) -> list[str]:
+        """Note the files closed since the last append, and give the keys of the last file.
+
+        Older files are not visited, or each save of a study would take longer than the one before.
+        """
+        if self._newest_closed and self.medium.stamp(self._newest_closed[0]) != self._newest_closed[1]:
+            # A closed file never changes, so the directory now holds another store.
+            self._closed_keys, self._last, self._newest_closed = set(), 0, None
+        keys: list[str] = []
+        for start, catalog in self._walk(self._last, head):
+            if start > self._last:
+                self._closed_keys.update(keys)
+                self._newest_closed = _name(self._last), self._catalogs[_name(self._last)][0]
+                self._last = start
+            keys = catalog["key"].to_pylist()
+        return keys
+
     def _verified(self, start: int) -> pa.Table:
         with self._reading(_name(start)) as data:
             table = files.read_trials(data)
@@ -140,7 +161,7 @@ class Store:
             return table
 
     def _read_head(self) -> dict[str, Any]:
-        if not self.medium.has(HEAD) and not self.medium.stamps("trials"):
+        if not self.medium.stamp(HEAD) and not self.medium.names("trials"):
             return {"version": VERSION, "trials": 0, "axes": {}, "unfinished": {}}
         with self._reading(HEAD) as data:
             head = json.loads(data.to_pybytes())

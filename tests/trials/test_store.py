@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import os
 import re
 import shutil
 import signal
@@ -16,6 +17,7 @@ import pytest
 
 from pbo_vbt.errors import StoreError
 from pbo_vbt.trials import Trials
+from pbo_vbt.trials.media import Directory
 from tests.trials.helpers import noise, process
 
 DAYS = pd.date_range("2021-11-01", periods=8)
@@ -142,6 +144,37 @@ def test_appending_does_not_hide_damage(tmp_path):
     path.write_bytes(path.read_bytes().replace(noise().iloc[3, 3].tobytes(), bytes(8)))
     with pytest.raises(StoreError, match=path.name):
         Trials(tmp_path).add(noise(1))
+
+
+def test_an_append_visits_only_the_newest_files(study, monkeypatch):
+    trials, visited, stamp = Trials(study), set(), Directory.stamp
+    trials.add(noise(1, 12))
+    Trials(study).add(noise(2))
+    trials.add(noise(3))
+    monkeypatch.setattr(Directory, "stamp", lambda self, name: visited.add(name) or stamp(self, name))
+    for seed, columns in enumerate([12, 12, 4, 4, 4]):
+        trials.add(noise(seed, columns))
+    assert min(visited - {"store.json"}) == "trials/0000000020.arrow"
+    assert len(trials) == 36
+
+
+@pytest.mark.parametrize("kept", [0, 4, 8, 12])
+@pytest.mark.parametrize("others", [0, 16])
+def test_an_open_store_may_be_replaced_by_an_earlier_copy(tmp_path, small_files, kept, others):
+    path, frame = tmp_path / "study", noise(columns=16)
+    path.mkdir()
+    trials = Trials(path)
+    for first in range(0, 16, 4):
+        if first == kept:
+            shutil.copytree(path, tmp_path / "copy", copy_function=os.link)  # The very same files.
+        trials.add(frame.iloc[:, first : first + 4])
+    trials.add(frame)
+    shutil.rmtree(path)
+    (tmp_path / "copy").rename(path)
+    if others:
+        Trials(path).add(noise(1, others))
+    trials.add(frame)
+    assert len(Trials(path)) == 16 + others
 
 
 def test_a_stray_file_is_named(study):
