@@ -1,54 +1,40 @@
 """`sweep`: run a grid in chunks, on any number of workers, and keep every trial."""
 
-import gc
 import math
 import os
-import traceback
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
+from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from xxhash import xxh3_64_hexdigest
 
 from pbo_vbt.errors import OptionError, SweepError
-from pbo_vbt.matrix.portfolio import is_portfolio
 from pbo_vbt.trials import recorder
-from pbo_vbt.trials.batch import Batch, to_batch
+from pbo_vbt.trials.batch import Batch
 from pbo_vbt.trials.codec import decode
 from pbo_vbt.trials.collection import Trials, as_trials
-from pbo_vbt.trials.grid import ONE_PER_ASSET, Grid, Point, assign
+from pbo_vbt.trials.grid import ONE_PER_ASSET, Grid, Point
 from pbo_vbt.trials.store import Snapshot
+from pbo_vbt.trials.worker import Chunk, ChunkError, run_chunk
 
 CHUNK_CELLS = 2**19
 """Bars x columns of a chunk. vectorbt needs about 140 bytes for each, and is slower on larger chunks."""
 CHUNKS_PER_WORKER = 8
 """The fewest chunks for each worker, so that a small grid is also shared out and can be resumed."""
+UNSAVED_PER_WORKER = 8
+"""The most chunks for each worker that are started and not yet saved."""
 CHECKED_POINTS, CHECKED_CHUNKS = 32, 4
 """The most that is recomputed before a sweep resumes."""
 WORKER_DIED = (
     "A worker died, or could not load the backtest. Finished chunks are kept. If memory ran out, lower "
     "n_jobs or chunk_size; then run the sweep again."
 )
-
-
-class ChunkError(SweepError):
-    """The backtest failed on a chunk."""
-
-    parameters: dict[str, np.ndarray] | None = None
-    """The arguments that it failed on, unless a worker died with them."""
-    trials: Trials
-    """What was finished. Pass it as `store` to resume a sweep that had no path."""
-
-
-class _Chunk(NamedTuple):
-    batch: Batch
-    points: list[str]
-    """The point of each trial."""
-    cells_per_point: float
 
 
 def sweep(
@@ -237,24 +223,31 @@ class _Sweep:
                     stale.append(text)
         return stale
 
-    def _simulate(self, chunks: Iterable[Sequence[Point]]) -> Generator[_Chunk]:
+    def _simulate(self, chunks: Iterable[Sequence[Point]]) -> Generator[Chunk]:
         """Yield the results in order. After a failure, start no more chunks, but yield those under way."""
-        from joblib import Parallel, delayed
+        from joblib import Parallel, delayed, effective_n_jobs
 
+        todo = deque(chunks)
+        unsaved: deque[Sequence[Point]] = deque()
+        most_unsaved = UNSAVED_PER_WORKER * effective_n_jobs(self.n_jobs)
         failures: list[ChunkError] = []
-        tasks = (
-            delayed(_run_chunk)(
-                self.backtest, self.grid.arrays(points), points, list(map(self.grid.text, points))
-            )
-            for points in chunks
-            if not failures
-        )
+
+        def tasks() -> Iterator[Any]:
+            # joblib would let results pile up in memory, so end its run when the workers get too far ahead.
+            while todo and not failures and len(unsaved) < most_unsaved:
+                unsaved.append(points := todo.popleft())
+                texts = list(map(self.grid.text, points))
+                yield delayed(run_chunk)(self.backtest, self.grid.arrays(points), points, texts)
+
+        parallel = partial(Parallel, self.n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
         try:
-            for result in Parallel(self.n_jobs, return_as="generator", batch_size=1, max_nbytes=None)(tasks):
-                if isinstance(result, ChunkError):
-                    failures.append(result)
-                else:
-                    yield result
+            while todo and not failures:
+                for result in parallel()(tasks()):
+                    if isinstance(result, ChunkError):
+                        failures.append(result)
+                    else:
+                        yield result
+                    unsaved.popleft()
         except BrokenExecutor as error:
             failures.append(ChunkError(WORKER_DIED))
             failures[-1].__cause__ = error
@@ -267,41 +260,3 @@ def _split(points: Sequence[Point], size: int) -> Iterator[Sequence[Point]]:
     """Chunks of at most `size` points, and as equal as can be."""
     count = math.ceil(len(points) / size)
     return (points[len(points) * i // count : len(points) * (i + 1) // count] for i in range(count))
-
-
-def _run_chunk(
-    backtest: Callable[..., Any], arrays: dict[str, np.ndarray], points: Sequence[Point], texts: list[str]
-) -> _Chunk | ChunkError:
-    """The worker's side. A failure is returned, as raising it would make joblib drop finished chunks."""
-    collections = _old_collections()
-    try:
-        with recorder.paused():
-            result = backtest(**{name: array.copy() for name, array in arrays.items()})
-        batch, owners = assign(to_batch(result), arrays, points)
-        cells = math.prod(result.wrapper.shape_2d) if is_portfolio(result) else batch.returns.size
-    except Exception as error:
-        return _failure(error, arrays)
-    # A Portfolio and its cached arrays form a cycle. A full collection is slow, so make one only if the
-    # cycle may have been moved to the oldest generation.
-    del result
-    gc.collect(1 if _old_collections() == collections else 2)
-    return _Chunk(batch, [texts[owner] for owner in owners], cells / len(points))
-
-
-def _old_collections() -> int:
-    return sum(generation["collections"] for generation in gc.get_stats()[1:])
-
-
-def _failure(error: Exception, arrays: dict[str, np.ndarray]) -> ChunkError:
-    shown = ", ".join(
-        f"{name}={np.array2string(array, threshold=12, separator=', ')}" for name, array in arrays.items()
-    )
-    failure = ChunkError(
-        f"The backtest failed on {shown} with {type(error).__name__}: {error}\nFinished chunks are kept. "
-        "Mend the backtest, or leave these points out with where=, and run the sweep again."
-    )
-    failure.parameters = arrays
-    failure.__cause__ = error
-    # A cause does not survive the trip from a worker, and a note does.
-    failure.add_note("".join(traceback.format_tb(error.__traceback__)).rstrip())
-    return failure

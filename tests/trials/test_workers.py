@@ -1,4 +1,5 @@
 import os
+import time
 
 import joblib
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from pbo_vbt.errors import SweepError
-from pbo_vbt.trials import Trials, sweep
+from pbo_vbt.trials import Trials, sweep, sweeper
+from pbo_vbt.trials.store import Store
 from tests.trials.helpers import dying, waves
 
 GRID = {"a": range(1, 7), "b": range(10)}
@@ -59,6 +61,25 @@ def test_workers_fail_resume_and_give_what_one_process_gives(tmp_path, expected)
     assert 30 <= len(Trials(tmp_path)) <= 50
     returns = sweep(backtest, GRID, store=tmp_path, progress=False).returns()
     pd.testing.assert_frame_equal(returns.sort_index(axis=1), expected, check_exact=True)
+
+
+@pytest.mark.usefixtures("backend")
+def test_workers_wait_for_a_slow_disk(tmp_path, monkeypatch, expected):
+    def backtest(a, b):
+        (tmp_path / f"{a[0]}-{b[0]}").touch()
+        return waves(a, b)
+
+    def slow_append(self, rows, axes):
+        time.sleep(0.03)
+        append(self, rows, axes)
+        saved.extend(rows)
+        ahead.append(len(list(tmp_path.iterdir())) - len(saved))
+
+    append, saved, ahead = Store.append, [], []
+    monkeypatch.setattr(Store, "append", slow_append)
+    monkeypatch.setattr(sweeper, "UNSAVED_PER_WORKER", 3)
+    pd.testing.assert_frame_equal(sweep(backtest, GRID, chunk_size=1, progress=False).returns(), expected)
+    assert max(ahead) <= 6
 
 
 def test_a_function_that_exists_only_in_a_notebook():
