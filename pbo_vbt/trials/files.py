@@ -26,7 +26,7 @@ def to_table(rows: Sequence[Row]) -> pa.Table:
 
 
 def write_trials(table: pa.Table, start: int, file: pa.NativeFile) -> None:
-    table = table.combine_chunks()
+    """Write a table of one chunk."""
     checksums = {"catalog": _catalog_checksum(table, start), "returns": _returns_checksum(table)}
     _write(table.replace_schema_metadata(checksums), file)
 

@@ -83,10 +83,12 @@ class Store:
             for part in _in_files(list(new.values())):
                 table = files.to_table(part)
                 if last_keys and table.nbytes < SMALL_BYTES > self.medium.read(_name(last)).size:
-                    table = pa.concat_tables([self._verified(last), table])
+                    # A copy, because Windows does not replace a file that is mapped.
+                    table = pa.concat_tables([self._verified(last), table]).combine_chunks()
                 else:
                     last = count
-                self.medium.write(_name(last), partial(files.write_trials, table, last))
+                self.medium.write(name := _name(last), partial(files.write_trials, table, last))
+                self._catalogs[name] = self.medium.stamp(name), table.drop_columns("returns")
                 count += len(part)
             if count > head["trials"]:
                 self._write_head(head | {"trials": count})
@@ -130,10 +132,11 @@ class Store:
     def _walk(self, start: int, head: dict[str, Any]) -> Iterator[tuple[int, pa.Table]]:
         """The position and the catalog of each file, from one on."""
         while (stamp := self.medium.stamp(name := _name(start))) or start < head["trials"]:
-            if not stamp or name not in self._catalogs or self._catalogs[name][0] != stamp:
+            seen, catalog = self._catalogs.get(name, (None, files.NO_TRIALS))
+            if not stamp or stamp != seen:
                 with self._reading(name) as data:
-                    self._catalogs[name] = stamp, files.checked_catalog(files.read_trials(data), start)
-            catalog = self._catalogs[name][1]
+                    catalog = files.checked_catalog(files.read_trials(data), start)
+                self._catalogs[name] = stamp, catalog
             yield start, catalog
             start += len(catalog)
 

@@ -106,6 +106,20 @@ def test_no_file_stays_mapped(study):
     assert not [entry.path for entry in psutil.Process().memory_maps() if str(study) in entry.path]
 
 
+def test_a_file_is_not_mapped_while_it_is_replaced(tmp_path, monkeypatch):
+    mapped, replace = [], Path.replace
+
+    def watching(self, target):
+        mapped.append(str(target) in {entry.path for entry in psutil.Process().memory_maps()})
+        return replace(self, target)
+
+    trials = Trials(tmp_path)
+    trials.add(noise(0))
+    monkeypatch.setattr(Path, "replace", watching)
+    trials.add(noise(1))
+    assert mapped == [False, False]
+
+
 @pytest.mark.parametrize(
     "pattern", ["trials/*00.arrow", "trials/*04.arrow", "trials/*08.arrow", "axes/*", "*.json"]
 )
