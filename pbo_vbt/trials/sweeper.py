@@ -15,7 +15,7 @@ import pandas as pd
 from xxhash import xxh3_64_hexdigest
 
 from pbo_vbt.errors import OptionError, SweepError
-from pbo_vbt.trials import recorder
+from pbo_vbt.trials import recorder, settings
 from pbo_vbt.trials.batch import Batch
 from pbo_vbt.trials.codec import decode
 from pbo_vbt.trials.collection import Trials, as_trials
@@ -112,6 +112,7 @@ class _Sweep:
         self.backtest, self.grid, self.trials, self.n_jobs = backtest, grid, trials, n_jobs
         self.arguments = {} if name is None else {"sweep": name}
         self.listeners = [listener for listener in recorder.listeners() if listener is not trials]
+        self.settings = settings.current()
         self.widths: set[int] = set()
         self.id = f"{name or ''}({', '.join(sorted(grid.names))})"
         fingerprint = xxh3_64_hexdigest("".join(grid.points).encode())[:6]
@@ -237,7 +238,9 @@ class _Sweep:
             while todo and not failures and len(unsaved) < most_unsaved:
                 unsaved.append(points := todo.popleft())
                 texts = list(map(self.grid.text, points))
-                yield delayed(run_chunk)(self.backtest, self.grid.arrays(points), points, texts)
+                yield delayed(run_chunk)(
+                    self.backtest, self.settings, self.grid.arrays(points), points, texts
+                )
 
         parallel = partial(Parallel, self.n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
         try:

@@ -14,7 +14,7 @@ import numpy as np
 
 from pbo_vbt.errors import SweepError
 from pbo_vbt.matrix.portfolio import is_portfolio
-from pbo_vbt.trials import recorder
+from pbo_vbt.trials import recorder, settings
 from pbo_vbt.trials.batch import Batch, to_batch
 from pbo_vbt.trials.collection import Trials
 from pbo_vbt.trials.grid import Point, assign
@@ -40,12 +40,17 @@ class Chunk(NamedTuple):
 
 
 def run_chunk(
-    backtest: Callable[..., Any], arrays: dict[str, np.ndarray], points: Sequence[Point], texts: list[str]
+    backtest: Callable[..., Any],
+    wanted: settings.Settings,
+    arrays: dict[str, np.ndarray],
+    points: Sequence[Point],
+    texts: list[str],
 ) -> Chunk | ChunkError:
     """A failure is returned, as raising it would make joblib drop finished chunks."""
     _reuse_memory()
     collections = _old_collections()
     try:
+        settings.adopt(wanted)
         with recorder.paused():
             result = backtest(**{name: array.copy() for name, array in arrays.items()})
         batch, owners = assign(to_batch(result), arrays, points)

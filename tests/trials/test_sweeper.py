@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
+import vectorbt as vbt
 
 from pbo_vbt.audit import pbo
 from pbo_vbt.errors import OptionError, SweepError
@@ -289,6 +290,15 @@ def test_a_portfolio_is_freed_before_the_next_chunk(aged):
         return pf
 
     assert len(sweep(backtest, WINDOWS, chunk_size=5)) == 9
+
+
+def test_a_setting_that_a_backtest_makes_once_lasts(monkeypatch):
+    def backtest(a, b):
+        if (a[0], b[0]) == (1, 0):
+            monkeypatch.setitem(vbt.settings.portfolio, "fees", 0.5)
+        return waves(a, b) * vbt.settings.portfolio["fees"]
+
+    pd.testing.assert_frame_equal(sweep(backtest, GRID).returns(), whole() / 2)
 
 
 def test_the_bar_counts_points(capsys):

@@ -5,12 +5,14 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import vectorbt as vbt
 from distributed import Client, LocalCluster
 
 from pbo_vbt.errors import SweepError
+from pbo_vbt.regimes import crossover_portfolio
 from pbo_vbt.trials import Trials, sweep, sweeper
 from pbo_vbt.trials.store import Store
-from tests.trials.helpers import dying, waves
+from tests.trials.helpers import dying, prices, waves
 
 GRID = {"a": range(1, 7), "b": range(10)}
 
@@ -80,6 +82,25 @@ def test_workers_wait_for_a_slow_disk(tmp_path, monkeypatch, expected):
     monkeypatch.setattr(sweeper, "UNSAVED_PER_WORKER", 3)
     pd.testing.assert_frame_equal(sweep(backtest, GRID, chunk_size=1, progress=False).returns(), expected)
     assert max(ahead) <= 6
+
+
+@pytest.mark.usefixtures("backend")
+def test_workers_follow_the_settings_of_vectorbt_but_get_no_credentials(monkeypatch):
+    def backtest(a):
+        assert vbt.settings.data["binance"]["api_key"] is None
+        return crossover_portfolio(prices(), a, a + 9)
+
+    monkeypatch.setitem(vbt.settings.data["binance"], "api_key", "secret")
+    seen = []
+    for slippage, freq in (0.01, "1h"), (0.0, None):
+        monkeypatch.setitem(vbt.settings.portfolio, "slippage", slippage)
+        monkeypatch.setitem(vbt.settings.array_wrapper, "freq", freq)
+        trials = sweep(backtest, {"a": range(2, 10)}, progress=False)
+        pf = crossover_portfolio(prices(), np.arange(2, 10), np.arange(11, 19))
+        np.testing.assert_array_equal(trials.returns(), pf.returns())
+        assert trials.to_matrix().freq == pf.wrapper.freq
+        seen.append(trials.returns())
+    assert not seen[0].equals(seen[1])
 
 
 def test_a_function_that_exists_only_in_a_notebook():
