@@ -15,7 +15,7 @@ import pandas as pd
 from xxhash import xxh3_64_hexdigest
 
 from pbo_vbt.errors import OptionError, SweepError
-from pbo_vbt.trials import recorder, settings
+from pbo_vbt.trials import backends, recorder, settings
 from pbo_vbt.trials.batch import Batch
 from pbo_vbt.trials.codec import decode
 from pbo_vbt.trials.collection import Trials, as_trials
@@ -85,6 +85,8 @@ def sweep(
     if chunk_size is not None and (not isinstance(chunk_size, Integral) or chunk_size < 1):
         raise OptionError(f"chunk_size must be a whole number of 1 or more, not {chunk_size!r}.")
     workers = effective_n_jobs(n_jobs)
+    if workers > 1:
+        backends.prepare(backtest)
     job = _Sweep(backtest, Grid(grid, where), as_trials(store), name, n_jobs)
     done = job.check_stored()
     todo = [point for text, point in job.grid.points.items() if text not in done]

@@ -1,16 +1,19 @@
+import importlib
 import os
+import threading
 import time
 
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import vectorbt as vbt
 from distributed import Client, LocalCluster
 
-from pbo_vbt.errors import SweepError
+from pbo_vbt.errors import OptionError, SweepError
 from pbo_vbt.regimes import crossover_portfolio
-from pbo_vbt.trials import Trials, sweep, sweeper
+from pbo_vbt.trials import Trials, backends, sweep, sweeper
 from pbo_vbt.trials.store import Store
 from tests.trials.helpers import dying, prices, waves
 
@@ -108,6 +111,45 @@ def test_a_function_that_exists_only_in_a_notebook():
     exec("def backtest(a): return bars * a / 1000", cell)
     trials = sweep(cell["backtest"], {"a": range(20)}, n_jobs=2, progress=False)
     assert trials.returns().iloc[-1].to_dict() == {a: 8 * a / 1000 for a in range(20)}
+
+
+def test_waiting_workers_are_kept_until_a_module_is_reloaded(tmp_path, monkeypatch):
+    (tmp_path / "strategy.py").write_text(
+        "import os, pathlib, numpy\n"
+        "size = float(pathlib.Path(__file__).with_name('size').read_text())\n"
+        "def backtest(a): return numpy.outer([size, os.getpid()], a * 0 + 1)"
+    )
+    (tmp_path / "size").write_text("1")
+    monkeypatch.syspath_prepend(tmp_path)
+    strategy = importlib.import_module("strategy")
+
+    def run():
+        trials = sweep(strategy.backtest, {"a": range(20)}, n_jobs=2, progress=False)
+        return map(set, trials.returns().to_numpy())
+
+    assert next(run()) == {1}
+    waiting = {child.pid for child in psutil.Process().children()}
+    _, workers = run()
+    assert workers <= waiting
+    (tmp_path / "size").write_text("2")
+    importlib.reload(strategy)
+    assert next(run()) == {2}
+    for change in (
+        lambda: os.utime(strategy.__file__, (0, 0)),  # IPython may patch an edited function without a reload.
+        lambda: monkeypatch.chdir(tmp_path),
+        lambda: monkeypatch.setenv("SYMBOL", "BTC"),
+    ):
+        assert not backends._process_changed()
+        change()
+        assert backends._process_changed()
+
+
+@pytest.mark.usefixtures("client")
+def test_a_backtest_that_cannot_reach_a_cluster_is_refused(tmp_path):
+    lock = threading.Lock()
+    with joblib.parallel_config(backend="dask"), pytest.raises(OptionError, match=r"cannot be sent.*lock"):
+        sweep(lambda a, b: lock and waves(a, b), GRID, store=tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_cluster_outlives_a_killed_worker(tmp_path, client, expected):
