@@ -15,6 +15,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -61,15 +62,15 @@ class Runs(NamedTuple):
     peak: float
 
     def __str__(self):
-        return " and ".join(f"{elapsed:.2f}" for elapsed in self.times) + " s"
+        return ", ".join(f"{elapsed:.2f}" for elapsed in self.times) + " s"
 
     def __truediv__(self, other):
         return sum(self.times) / sum(other.times)
 
 
-def compare(*calls):
+def compare(*calls, rounds=2):
     """Time each (function, *args) in fresh processes."""
-    turns = in_turns(*(partial(fresh, *call) for call in calls))
+    turns = in_turns(*(partial(fresh, *call) for call in calls), rounds=rounds)
     return [Runs(tuple(elapsed for elapsed, _ in runs), max(peak for _, peak in runs)) for runs in turns]
 
 
@@ -107,17 +108,25 @@ def in_one_call(make, warm):
     return seconds(lambda: backtest(**pairs(101)).returns())
 
 
-def in_a_sweep(make, warm, windows=101, n_jobs=1):
+def time_sweep(backtest, grid, n_jobs):
     from joblib.externals.loky import get_reusable_executor
 
-    backtest = make()
     with tempfile.TemporaryDirectory() as store:
-        run = partial(sweep, backtest, n_jobs=n_jobs, progress=False)
-        if warm:
-            run(pd.DataFrame(pairs(6)))
-        elapsed = seconds(run, pd.DataFrame(pairs(windows)), store=store)
+        elapsed = seconds(sweep, backtest, grid, store=store, n_jobs=n_jobs, progress=False)
     get_reusable_executor().shutdown()
     return elapsed
+
+
+def in_a_sweep(make, warm, windows=101, n_jobs=1):
+    backtest = make()
+    if warm:
+        sweep(backtest, pd.DataFrame(pairs(6)), n_jobs=n_jobs, progress=False)
+    return time_sweep(backtest, pd.DataFrame(pairs(windows)), n_jobs)
+
+
+def outrunning_the_disk():
+    bars = np.random.default_rng(0).normal(0, 0.01, BARS)
+    return time_sweep(lambda size: np.outer(size, bars).T, {"size": np.linspace(1, 2, 200_000)}, 2)
 
 
 def bench_sweep():
@@ -131,12 +140,14 @@ def bench_sweep():
 
 
 def bench_workers():
-    for make, warm in ((signals, False), (signals, True), (crossovers, False)):
-        one, two = compare(*((in_a_sweep, make, warm, 319, n_jobs) for n_jobs in (1, 2)))
+    for make, warm in product((crossovers, signals), (False, True)):
+        one, two = compare(*((in_a_sweep, make, warm, 319, n_jobs) for n_jobs in (1, 2)), rounds=4)
         print(
             f"50,721 {make.__name__}, {'warm' if warm else 'first call'}: one worker {one}, two {two}; "
             f"{one / two:.2f}x faster"
         )
+    elapsed, peak = fresh(outrunning_the_disk)
+    print(f"200,000 trials that cost nothing, two workers: {elapsed:.1f} s, {peak:,.0f} MiB in the driver")
 
 
 def fill(store):
@@ -187,7 +198,7 @@ def bench_store():
 
 
 def loop(width, runs, rounds):
-    """The seconds of a loop: plain, recorded to a path, and recorded in memory."""
+    """The seconds of each turn of a loop: plain, recorded to a path, and recorded in memory."""
     import vectorbt as vbt
 
     from pbo_vbt.regimes import random_walk
@@ -210,15 +221,21 @@ def loop(width, runs, rounds):
         blocks = nullcontext, *(partial(record, trials) for trials in studies)
         times = in_turns(*(partial(turn, block) for block in blocks), rounds=rounds)
         assert [len(trials) for trials in studies] == [width * runs] * 2
-        return list(map(sum, times))
+        return np.array(times)
+
+
+def overhead(recorded, plain):
+    """The share that recording adds, with the standard error over the turns."""
+    ratios = recorded / plain
+    return f"{recorded.sum() / plain.sum() - 1:+.1%} +- {ratios.std(ddof=1) / len(ratios) ** 0.5:.1%}"
 
 
 def bench_recorder():
-    for width, runs, rounds in ((1, 10_000, 40), (50, 600, 6), (200, 150, 6)):
+    for width, runs, rounds in ((1, 10_000, 40), (10, 4800, 24), (50, 2400, 24), (200, 600, 24)):
         (plain, on_disk, in_memory), _ = fresh(loop, width, runs, rounds)
         print(
-            f"{runs:,} runs of {width} column(s): plain {plain:.2f} s; to a path {on_disk:.2f} s, "
-            f"{on_disk / plain - 1:+.1%}; in memory {in_memory:.2f} s, {in_memory / plain - 1:+.1%}"
+            f"{runs:,} runs of {width} column(s): plain {plain.sum():.1f} s; to a path "
+            f"{overhead(on_disk, plain)}; in memory {overhead(in_memory, plain)}"
         )
 
 
