@@ -86,6 +86,11 @@ class Trials:
                     del self._waiting[: len(rows)]
                     self._waiting_bytes = sum(row.returns.nbytes for row in self._waiting)
 
+    def abandon_sweeps(self) -> None:
+        """Give up the unfinished sweeps. The trials that they stored stay, and are audited with the rest."""
+        with self._store.unfinished() as unfinished:
+            unfinished.clear()
+
     def returns(self, *, time_axis: int | None = None, partial: bool = False) -> pd.DataFrame:
         """Load the whole trials matrix: a row for each bar, a column for each trial.
 
@@ -130,7 +135,8 @@ class Trials:
         if snapshot.head["unfinished"] and not partial:
             raise SweepError(
                 f"A sweep is unfinished: {'; '.join(snapshot.head['unfinished'])}. The PBO of part of a grid "
-                "is not that of the search. Run the sweep again to finish it, or pass partial=True."
+                "is not that of the search. Run the sweep again to finish it, or pass partial=True. If it is "
+                "never to be finished, call trials.abandon_sweeps()."
             )
         rows = self._on_axis(distinct_trials(snapshot.catalog), time_axis)
         self._store.verify(snapshot)

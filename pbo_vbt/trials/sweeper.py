@@ -20,6 +20,7 @@ from pbo_vbt.trials.batch import Batch
 from pbo_vbt.trials.codec import decode
 from pbo_vbt.trials.collection import Trials, as_trials
 from pbo_vbt.trials.grid import ONE_PER_ASSET, Grid, Point
+from pbo_vbt.trials.sampling import points_to_check
 from pbo_vbt.trials.store import Snapshot
 from pbo_vbt.trials.worker import Chunk, ChunkError, run_chunk
 
@@ -29,8 +30,8 @@ CHUNKS_PER_WORKER = 8
 """The fewest chunks for each worker, so that a small grid is also shared out and can be resumed."""
 UNSAVED_PER_WORKER = 8
 """The most chunks for each worker that are started and not yet saved."""
-CHECKED_POINTS, CHECKED_CHUNKS = 32, 4
-"""The most that is recomputed before a sweep resumes."""
+REPEATED_CHUNKS = 32
+"""The most that are simulated again whole, for a backtest whose results depend on the chunk."""
 WORKER_DIED = (
     "A worker died, or could not load the backtest. Finished chunks are kept. If memory ran out, lower "
     "n_jobs or chunk_size; then run the sweep again."
@@ -91,7 +92,8 @@ def sweep(
     done = job.check_stored()
     todo = [point for text, point in job.grid.points.items() if text not in done]
     total = len(job.grid.points)
-    job.mark(starting=True)
+    if done:  # Else a sweep that never got going, as with a mistyped name, would block the store's audit.
+        job.mark()
     job.replay()
     with tqdm(total=total, initial=total - len(todo), unit="point", disable=not progress) as bar:
         if chunk_size is None:
@@ -115,18 +117,21 @@ class _Sweep:
         self.arguments = {} if name is None else {"sweep": name}
         self.listeners = [listener for listener in recorder.listeners() if listener is not trials]
         self.settings = settings.current()
+        self.marked = False
         self.widths: set[int] = set()
         self.id = f"{name or ''}({', '.join(sorted(grid.names))})"
         fingerprint = xxh3_64_hexdigest("".join(grid.points).encode())[:6]
         self.title = f"{self.id} over {len(grid.points):,} points, grid {fingerprint}"
 
-    def mark(self, *, starting: bool = False) -> None:
+    def mark(self) -> None:
         """Say in each store that this grid is unfinished. It takes the place of the sweep's earlier grids."""
         for trials in (self.trials, *self.listeners):
             with trials._store.unfinished() as unfinished:
-                for title in [title for title, owner in unfinished.items() if starting and owner == self.id]:
-                    del unfinished[title]
+                for title, owner in list(unfinished.items()):
+                    if owner == self.id and not self.marked:
+                        del unfinished[title]
                 unfinished[self.title] = self.id
+        self.marked = True
 
     def finish(self) -> None:
         for trials in (self.trials, *self.listeners):
@@ -166,9 +171,9 @@ class _Sweep:
                 self.widths.add(len(chunk.points) // count)
                 if len(self.widths) > 1:
                     raise SweepError(f"The columns of a point vary in number: {self.widths}. {ONE_PER_ASSET}")
+                self.mark()  # Each time, as another process may have started this sweep on another grid.
                 self.trials._queue(chunk.batch, arguments=self.arguments, sweep=self.id, points=chunk.points)
                 self.trials.flush()
-                self.mark()  # Another process may have started this sweep on another grid.
                 self._tell_listeners(chunk.batch)
                 advance(count)
                 cells = max(cells, chunk.cells_per_point)
@@ -182,14 +187,10 @@ class _Sweep:
         if rows.empty:
             return set()
         self.trials._store.verify(snapshot)
-        # Distinct returns only: trials that never trade would agree with any data and any function.
-        candidates = rows.drop_duplicates("digest").point.unique()
         size = rows.groupby("run").point.nunique().max()
-        count = min(CHECKED_POINTS, CHECKED_CHUNKS * size, len(candidates))
-        sample = candidates[np.linspace(0, len(candidates) - 1, count).astype(int)]
-        suspects = self._stale(snapshot, rows, sample, size)
+        suspects = self._stale(snapshot, rows, points_to_check(rows, size), size)
         # Seeded random draws depend on the other points of a call, so repeat the very calls before refusing.
-        for run in rows.run[rows.point.isin(suspects)].unique():
+        for run in rows.run[rows.point.isin(suspects)].unique()[:REPEATED_CHUNKS]:
             if stale := self._stale(snapshot, rows, rows.point[rows.run == run].unique(), size):
                 raise SweepError(
                     f"The backtest no longer gives the returns that {self.trials._store.medium} holds for "

@@ -219,6 +219,45 @@ def test_trials_that_never_trade_do_not_vouch_for_the_function(tmp_path):
         sweep(lambda a, b: waves(a, b + 1) * ((a == 11) & (b == 3)) + 0.0, grid, store=tmp_path)
 
 
+@pytest.mark.parametrize("changed", range(10))
+def test_a_change_to_any_one_value_of_a_parameter_is_noticed(changed):
+    grid = {"a": range(1, 32), "b": range(10)}
+    trials = sweep(waves, grid)
+    with pytest.raises(SweepError, match=rf",{changed}\]: the data or the function"):
+        sweep(lambda a, b: waves(a, b) * np.where(b == changed, 2, 1), grid, store=trials)
+
+
+def test_a_parameter_that_was_ignored_and_is_now_used_is_noticed():
+    grid = {"a": range(300), "b": range(2)}
+    trials = sweep(lambda a, b: waves(a, 0) * (a % 50 == 7) + 0.0, grid)
+    with pytest.raises(SweepError, match=r",1\]: the data or the function"):
+        sweep(lambda a, b: waves(a, b) * (a % 50 == 7) + 0.0, grid, store=trials)
+
+
+def test_a_sweep_that_stored_nothing_does_not_block_the_audit(tmp_path):
+    with pytest.raises(SweepError, match="unexpected keyword"):
+        sweep(waves, {"a": [1], "typo": [2]}, store=tmp_path)
+    pd.testing.assert_frame_equal(sweep(waves, GRID, store=tmp_path).returns(), whole())
+
+
+def test_a_wider_grid_that_fails_at_once_blocks_the_audit():
+    trials = sweep(failing, GRID, where=lambda a, b: a < 4)
+    with pytest.raises(SweepError, match="no luck"):
+        sweep(failing, GRID, store=trials)
+    with pytest.raises(SweepError, match="unfinished"):
+        trials.pbo()
+
+
+def test_an_abandoned_sweep_keeps_its_trials(tmp_path):
+    with pytest.raises(SweepError):
+        sweep(failing, GRID, store=tmp_path, chunk_size=5)
+    trials = sweep(lambda a, b: -waves(a, b), GRID, store=tmp_path, name="mended")
+    with pytest.raises(SweepError, match="abandon_sweeps"):
+        trials.pbo(8)
+    trials.abandon_sweeps()
+    assert Trials(tmp_path).returns().shape == (64, 90)
+
+
 def test_random_backtests_resume_if_they_are_seeded(tmp_path):
     def drawing(seed):
         return lambda a, b: np.random.default_rng(seed and [seed, a[0], b[0]]).normal(0, 0.01, (64, len(a)))
