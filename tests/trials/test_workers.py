@@ -160,8 +160,14 @@ def test_a_cluster_outlives_a_killed_worker(tmp_path, client, expected):
 
 
 def test_a_killed_local_worker_is_reported_and_the_sweep_resumes(tmp_path, expected):
+    def backtest(a, b):
+        # The first chunk may be with a worker that is slow to start. Die only once it is stored.
+        while a[0] == 4 and not any(tmp_path.glob("study/trials/*")):
+            time.sleep(0.01)
+        return dying(tmp_path / "killed")(a, b)
+
     options = {"store": tmp_path / "study", "chunk_size": 5, "progress": False}
     with pytest.raises(SweepError, match="worker died"):
-        sweep(dying(tmp_path / "killed"), GRID, n_jobs=2, **options)
+        sweep(backtest, GRID, n_jobs=2, **options)
     assert "unfinished" in repr(Trials(tmp_path / "study"))
     pd.testing.assert_frame_equal(sweep(waves, GRID, **options).returns(), expected)
