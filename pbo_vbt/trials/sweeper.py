@@ -33,7 +33,7 @@ UNSAVED_PER_WORKER = 8
 REPEATED_CHUNKS = 32
 """The most that are simulated again whole, for a backtest whose results depend on the chunk."""
 WORKER_DIED = (
-    "A worker died, or could not load the backtest. The chunks saved so far are kept. If memory ran out, lower "
+    "A worker died, or could not load the backtest. Saved chunks are kept. If memory ran out, lower "
     "n_jobs or chunk_size; then run the sweep again."
 )
 
