@@ -17,9 +17,9 @@ from scipy.signal import lfilter
 from scipy.stats import binomtest
 
 from pbo_vbt import pbo, regimes
-from pbo_vbt.cscv.metrics import METRICS
+from pbo_vbt.core.metrics import METRICS
 from pbo_vbt.regimes import DEVIATION
-from pbo_vbt.report.verdict import LEVEL
+from pbo_vbt.results.verdict import LEVEL
 
 MOST_FALSE_ALARMS, LEAST_POWER = 0.07, 0.60
 ROWS, TRIALS = 480, 32

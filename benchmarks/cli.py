@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from pbo_vbt.cli.files import Reading, read_file
+from pbo_vbt.files import Reading, read_file
 
 COMMAND = Path(sysconfig.get_path("scripts"), "pbo-vbt")
 SHAPES = {"tall": (100_000, 48), "wide": (1_000, 4_800)}

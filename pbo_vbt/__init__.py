@@ -20,8 +20,8 @@ from pbo_vbt.errors import (
 if Path(sys.argv[0] if sys.argv else "").stem != "pbo-vbt":
     from pbo_vbt import plugin, regimes, sharpe
     from pbo_vbt.audit import pbo
-    from pbo_vbt.report.grouped import GroupedResult
-    from pbo_vbt.report.result import PBOResult
+    from pbo_vbt.results.grouped import GroupedResult
+    from pbo_vbt.results.result import PBOResult
     from pbo_vbt.trials import Trials, record, sweep
 
 __all__ = [

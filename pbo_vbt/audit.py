@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pbo_vbt.cscv.metrics import find_metric
+from pbo_vbt.core.metrics import find_metric
 from pbo_vbt.errors import DataError, OptionError
-from pbo_vbt.matrix.benchmark import align_benchmark
-from pbo_vbt.matrix.calendar import annualising
-from pbo_vbt.matrix.groups import find_groups
-from pbo_vbt.matrix.labels import label_at
-from pbo_vbt.matrix.model import Matrix
-from pbo_vbt.matrix.scoring import score_builtin, score_custom
-from pbo_vbt.matrix.screening import screen
-from pbo_vbt.matrix.sources import to_matrix
+from pbo_vbt.inputs.benchmark import align_benchmark
+from pbo_vbt.inputs.calendar import annualising
+from pbo_vbt.inputs.groups import find_groups
+from pbo_vbt.inputs.labels import label_at
+from pbo_vbt.inputs.model import Matrix
+from pbo_vbt.inputs.scoring import score_builtin, score_custom
+from pbo_vbt.inputs.screening import screen
+from pbo_vbt.inputs.sources import to_matrix
 from pbo_vbt.options import Options
-from pbo_vbt.report.grouped import GroupedResult
-from pbo_vbt.report.result import PBOResult
+from pbo_vbt.results.grouped import GroupedResult
+from pbo_vbt.results.result import PBOResult
 
 Entry = TypeVar("Entry", bound=Callable[..., Any])
 

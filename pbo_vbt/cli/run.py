@@ -9,11 +9,11 @@ from typing import Any
 
 from pbo_vbt.audit import pbo
 from pbo_vbt.cli.arguments import FAILED, PASSED
-from pbo_vbt.cli.files import Reading, read_search
 from pbo_vbt.errors import OptionError
-from pbo_vbt.matrix.sources import to_matrix
-from pbo_vbt.report.grouped import GroupedResult
-from pbo_vbt.report.result import PBOResult
+from pbo_vbt.files import Reading, read_search
+from pbo_vbt.inputs.sources import to_matrix
+from pbo_vbt.results.grouped import GroupedResult
+from pbo_vbt.results.result import PBOResult
 
 
 def audit(args: Namespace, options: dict[str, Any]) -> int:

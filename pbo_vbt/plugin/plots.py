@@ -7,9 +7,9 @@ from typing import Any
 
 import vectorbt as vbt
 
+from pbo_vbt.display import figures
+from pbo_vbt.display.figures.style import literal
 from pbo_vbt.plugin.searches import Searches
-from pbo_vbt.report import figures
-from pbo_vbt.report.figures.style import literal
 
 _SUBPLOTS = {"pbo": "logits"} | {f"pbo_{panel}": panel for panel in figures.PANELS}
 

@@ -9,12 +9,12 @@ import vectorbt as vbt
 
 from pbo_vbt.audit import audit_search
 from pbo_vbt.errors import DataError, NotASearchError
-from pbo_vbt.matrix.groups import find_groups
-from pbo_vbt.matrix.labels import describe, label_at
-from pbo_vbt.matrix.model import Matrix
-from pbo_vbt.matrix.sources import from_portfolio, to_matrix
+from pbo_vbt.inputs.groups import find_groups
+from pbo_vbt.inputs.labels import describe, label_at
+from pbo_vbt.inputs.model import Matrix
+from pbo_vbt.inputs.sources import from_portfolio, to_matrix
 from pbo_vbt.options import Options
-from pbo_vbt.report.result import PBOResult
+from pbo_vbt.results.result import PBOResult
 
 
 class Searches:

@@ -11,8 +11,8 @@ from xxhash import xxh3_64_hexdigest as short_digest
 from xxhash import xxh3_128_hexdigest as digest
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.matrix.calendar import duration
-from pbo_vbt.matrix.portfolio import end_at_ruin, is_portfolio, price_ids, stated_freq
+from pbo_vbt.inputs.calendar import duration
+from pbo_vbt.inputs.portfolio import end_at_ruin, is_portfolio, price_ids, stated_freq
 from pbo_vbt.trials.codec import encode
 
 UNNAMED = ""

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.matrix.calendar import refuse_dated_columns
-from pbo_vbt.matrix.groups import ASSET_LEVELS, WINDOW_LEVEL
+from pbo_vbt.inputs.calendar import refuse_dated_columns
+from pbo_vbt.inputs.groups import ASSET_LEVELS, WINDOW_LEVEL
 from pbo_vbt.trials.batch import UNNAMED
 from pbo_vbt.trials.codec import decode
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbo_vbt.errors import SweepError
-from pbo_vbt.matrix.portfolio import is_portfolio
+from pbo_vbt.inputs.portfolio import is_portfolio
 from pbo_vbt.trials import recorder, settings
 from pbo_vbt.trials.batch import Batch, to_batch
 from pbo_vbt.trials.collection import Trials

@@ -1,0 +1,90 @@
+"""The equity curves of the field, with the winner marked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pbo_vbt.display.figures.picture import Picture, curve
+from pbo_vbt.display.figures.style import colour, literal, swatch
+
+if TYPE_CHECKING:
+    from pbo_vbt.results.result import PBOResult
+
+MOST_CURVES = 40
+RIVALS = 10
+FIELD_POINTS = 300
+WINNER_STRETCHES = 500
+LOG_SCALE_RATIO = 20
+
+
+def equity(result: PBOResult) -> Picture:
+    n = result.n_trials
+    sample = _sample(result.wins.to_numpy(), result.options.seed)
+    field = _accumulate(result.returns(sample).to_numpy(), result.compounds)
+    best = _accumulate(result.best_returns.to_numpy(), result.compounds)
+    time, xaxis = _time(result.best_returns.index)
+
+    rows = np.linspace(0, len(time) - 1, min(len(time), FIELD_POINTS)).round().astype(int)
+    turns = _turning_points(best)
+    # One trace, with a gap after each trial, draws far faster than a trace for each.
+    others = curve(
+        np.tile(np.append(time[rows], np.nan), len(sample)),
+        np.vstack([field[rows], np.full(len(sample), np.nan)]).ravel(order="F"),
+        "field",
+        "Trials",
+        line={"color": colour("field", 0.4 if n > RIVALS else 0.9), "width": 0.8},
+    )
+    winner = curve(time[turns], best[turns], "winner", "Best", hovertemplate="%{x}: %{y:.4g}<extra></extra>")
+
+    yaxis: dict[str, Any] = {
+        "title_text": "Value of 1 invested" if result.compounds else "Cumulative P&amp;L"
+    }
+    values = np.append(field[rows], best[turns])
+    alive = values[values > 0]
+    if result.compounds and alive.size and alive.max() / LOG_SCALE_RATIO > alive.min():
+        yaxis = {"title_text": "Value of 1 invested (log scale)", "type": "log", "minorloglabels": "complete"}
+    counted = (
+        f"All {n} trials"
+        if len(sample) == n
+        else f"{len(sample)} of {n:,} trials: frequent winners and a sample"
+    )
+    return Picture(
+        [others, winner],
+        key=[[swatch("━", "winner", f"Best: {literal(result.best_name)}")], [swatch("━", "field", counted)]],
+        xaxis=xaxis,
+        yaxis=yaxis,
+    )
+
+
+def _sample(wins: np.ndarray, seed: int) -> np.ndarray:
+    """The trials that won most, without which the best would seem to have no rivals, and others at random."""
+    ranking = np.argsort(-wins, kind="stable")
+    rivals = min(RIVALS, np.count_nonzero(wins))
+    np.random.default_rng(seed).shuffle(ranking[rivals:])
+    return np.sort(ranking[:MOST_CURVES])
+
+
+def _accumulate(returns: np.ndarray, compounds: bool) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):  # Plotly leaves a gap where a curve overflows.
+        return np.cumprod(1 + returns, axis=0) if compounds else np.cumsum(returns, axis=0)
+
+
+def _turning_points(values: np.ndarray) -> np.ndarray:
+    """The ends, and the high and low of each short stretch, so that thinning hides no drawdown."""
+    stretches = np.array_split(np.arange(len(values)), min(len(values), WINNER_STRETCHES))
+    turns = [rows[pick(values[rows])] for rows in stretches for pick in (np.argmin, np.argmax)]
+    return np.unique([0, *turns, len(values) - 1])
+
+
+def _time(index: pd.Index) -> tuple[np.ndarray, dict[str, Any]]:
+    """The rows as numbers, which plotly stores compactly, and an axis that reads them."""
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex):
+        milliseconds = index.tz_localize(None).as_unit("ms").asi8
+        return milliseconds.astype(float), {"type": "date", "title_text": "Date"}
+    rows = index if pd.api.types.is_numeric_dtype(index) else range(len(index))
+    return np.asarray(rows, dtype=float), {"title_text": "Row"}

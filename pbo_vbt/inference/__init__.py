@@ -1,0 +1,1 @@
+"""What can be inferred from a search, from arrays alone."""

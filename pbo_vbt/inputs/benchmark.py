@@ -1,0 +1,62 @@
+"""A benchmark, aligned with the trials by index."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbo_vbt.errors import DataError, OptionError
+from pbo_vbt.inputs.labels import name_row
+from pbo_vbt.inputs.levels import look_like_levels
+from pbo_vbt.inputs.model import Matrix
+
+
+def align_benchmark(matrix: Matrix, benchmark: Any) -> np.ndarray:
+    """Rows x 1, or rows x trials. NaN where the benchmark has no return."""
+    if benchmark is None and matrix.benchmark is not None:
+        benchmark = matrix.benchmark()
+    if benchmark is None:
+        raise OptionError(
+            "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
+        )
+    if not isinstance(benchmark, pd.Series | pd.DataFrame):
+        if np.ndim(benchmark) not in (1, 2) or len(benchmark) != len(matrix.index) or matrix.reordered:
+            raise OptionError(
+                f"A benchmark without an index must have one return for each of the {len(matrix.index):,} "
+                "rows, and those in time order. Pass a Series to have it aligned by date."
+            )
+        index, fits = matrix.index, np.shape(benchmark)[1:] == (len(matrix.labels),)
+    else:
+        index, fits = benchmark.index, benchmark.ndim == 2 and benchmark.columns.equals(matrix.labels)
+    width = math.prod(np.shape(benchmark)[1:])
+    if width != 1 and not fits:
+        raise OptionError("The benchmark must be one series, or have the same columns as the returns.")
+    try:
+        values = _floats(benchmark).reshape(len(index), width)
+        if len(values) and np.isnan(values[0]).all():  # As pct_change() leaves it.
+            values = np.vstack([np.zeros(width), values[1:]])
+        if not index.equals(matrix.index):
+            values = pd.DataFrame(values, index, copy=False).reindex(matrix.index).to_numpy()
+        return values
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"The benchmark must be numbers on an index without repeats: {error}") from error
+
+
+def _floats(benchmark: Any) -> np.ndarray:
+    values = benchmark.to_numpy() if isinstance(benchmark, pd.Series | pd.DataFrame) else benchmark
+    if type(values) is not np.ndarray or values.dtype.kind != "f":
+        values = pd.DataFrame(values).astype(object).fillna(np.nan).to_numpy()
+    return values.astype(np.float64, copy=False)
+
+
+def check_benchmark(scored: np.ndarray, index: pd.Index, rows: np.ndarray, embargo: int | None) -> None:
+    """Refuse gaps in its scored rows and, unless `embargo` is None, prices in place of returns."""
+    if (missing := ~np.isfinite(scored).all(axis=1)).any():
+        raise DataError(
+            f"The benchmark has no return for {missing.sum():,} of the {len(rows):,} scored rows, first at "
+            f"{name_row(index, rows[missing.argmax()])}. It is aligned by index: give it the same dates "
+            "and time zone."
+        )
+    if embargo is not None and look_like_levels(scored[:, :1], embargo).any():
+        raise DataError("The benchmark looks like prices. Pass its returns, such as prices.pct_change().")

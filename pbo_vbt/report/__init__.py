@@ -1,1 +1,0 @@
-"""The result of an audit: its figures, table, verdict and pictures."""
