@@ -8,7 +8,7 @@ import numpy as np
 
 from pbo_vbt.core.metrics import find_metric
 from pbo_vbt.errors import DataError, OptionError
-from pbo_vbt.inputs.benchmark import align_benchmark
+from pbo_vbt.inputs.benchmark import stated_benchmark
 from pbo_vbt.inputs.calendar import annualising
 from pbo_vbt.inputs.groups import find_groups
 from pbo_vbt.inputs.labels import label_at
@@ -51,7 +51,13 @@ def pbo(source: Any, /, *args: Any, **options: Any) -> PBOResult | GroupedResult
             "A benchmark is used by metric='information_ratio' and 'alpha' only. Choose one, or omit it."
         )
     matrix = to_matrix(source, settings.screen)
-    benchmark = align_benchmark(matrix, settings.benchmark) if needs_benchmark else None
+    benchmark = None
+    if needs_benchmark:
+        if (stated := stated_benchmark(matrix, settings.benchmark)) is None:
+            raise OptionError(
+                "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
+            )
+        benchmark = stated.returns if stated.returns.shape[1] == 1 else stated.returns[:, stated.columns]
     groups = find_groups(matrix, settings.by)
     if groups is None:
         return audit_search(matrix, np.arange(len(matrix.labels)), settings, benchmark)

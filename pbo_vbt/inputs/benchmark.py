@@ -9,17 +9,29 @@ import pandas as pd
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.labels import name_row
 from pbo_vbt.inputs.levels import look_like_levels
-from pbo_vbt.inputs.model import Matrix
+from pbo_vbt.inputs.model import Benchmark, Matrix
 
 
-def align_benchmark(matrix: Matrix, benchmark: Any) -> np.ndarray:
+def stated_benchmark(matrix: Matrix, option: Any) -> Benchmark | None:
+    """The one given as `benchmark=`, or else the source's own. None for False, or where there is neither."""
+    if option is None or option is False:
+        return matrix.benchmark if option is None else None
+    return as_benchmark(_aligned(matrix, option), len(matrix.labels), "given")
+
+
+def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None:
+    """The asset's returns, where the trials at `positions` plainly hold one asset long."""
+    return None
+
+
+def as_benchmark(returns: Any, n_trials: int, name: str) -> Benchmark:
+    """From rows x 1, or rows x trials."""
+    returns = np.asarray(returns, np.float64).reshape(len(returns), -1)
+    return Benchmark(returns, np.arange(n_trials) % returns.shape[1], name)
+
+
+def _aligned(matrix: Matrix, benchmark: Any) -> np.ndarray:
     """Rows x 1, or rows x trials. NaN where the benchmark has no return."""
-    if benchmark is None and matrix.benchmark is not None:
-        benchmark = matrix.benchmark()
-    if benchmark is None:
-        raise OptionError(
-            "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
-        )
     if not isinstance(benchmark, pd.Series | pd.DataFrame):
         if np.ndim(benchmark) not in (1, 2) or len(benchmark) != len(matrix.index) or matrix.reordered:
             raise OptionError(

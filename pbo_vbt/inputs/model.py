@@ -1,8 +1,8 @@
 """A labelled trials matrix whose values may be in memory or on disk."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,40 @@ trials. Handing over the columns, not a selection, lets the kernels read in plac
 """
 
 
+class Benchmark(NamedTuple):
+    """What the trials of a matrix are measured against."""
+
+    returns: np.ndarray
+    """Rows x distinct benchmarks. NaN where one has no return."""
+    columns: np.ndarray
+    """For each trial, its column of `returns`."""
+    name: str
+    """Such as "buy-and-hold"."""
+
+
+class ClosedTrades(NamedTuple):
+    """Three arrays with one element for each closed trade."""
+
+    trial: np.ndarray
+    """Its trial, numbered among those asked for."""
+    row: np.ndarray
+    """The row of its exit."""
+    pnl: np.ndarray
+
+
+class Accounts(Protocol):
+    """What a simulation knows beyond its returns. Trials and rows are those of the matrix."""
+
+    def closed_trades(self, positions: np.ndarray) -> ClosedTrades:
+        """Of some trials, given in ascending order."""
+
+    def weights(self, position: int) -> np.ndarray:
+        """Rows x assets: the signed share of one account's value held in each asset at each close."""
+
+    def cost(self, position: int) -> float:
+        """What one trial pays in fees and slippage, as a share of the value that it trades."""
+
+
 @dataclass(frozen=True)
 class Matrix:
     """The returns of a search: one row per bar, one column per trial."""
@@ -31,12 +65,19 @@ class Matrix:
     """Length of a year, where the source states one."""
     price_ids: np.ndarray | None = None
     """One integer per trial, equal for trials that were simulated on the same prices."""
-    benchmark: Callable[[], pd.DataFrame | pd.Series | None] | None = None
-    """Gives the source's own benchmark returns."""
+    benchmark: Benchmark | None = None
+    """The source's own."""
+    accounts: Accounts | None = None
     ruined: np.ndarray | None = None
     """One flag per trial: its account went bust, and its returns were cut off there."""
     reordered: bool = False
     """The rows came in another order."""
+    stable: bool = False
+    """`read` will give the same values later, whatever the caller edits. Else an audit reads all at once."""
+    adaptive: bool = False
+    """The trials were proposed from scores over these same rows."""
+    left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of trials that were tried and are not here, by reason, such as "excluded"."""
 
     def take(self, positions: np.ndarray, rows: np.ndarray | slice = ALL) -> np.ndarray:
         """Copy some trials, given in ascending order, into a float64 array of rows x trials."""
@@ -55,7 +96,8 @@ class Matrix:
                 for part in in_parts(columns, len(rows)):
                     yield values[:, part][rows], np.arange(len(part))
 
-        return replace(self, index=self.index[rows], read=read, reordered=True)
+        benchmark = self.benchmark and self.benchmark._replace(returns=self.benchmark.returns[rows])
+        return replace(self, index=self.index[rows], read=read, benchmark=benchmark, reordered=True)
 
 
 @runtime_checkable

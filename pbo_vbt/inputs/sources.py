@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, NotASearchError
+from pbo_vbt.inputs.benchmark import as_benchmark
 from pbo_vbt.inputs.calendar import in_time_order, refuse_dated_columns
 from pbo_vbt.inputs.labels import name_row, name_trials
 from pbo_vbt.inputs.levels import looks_like_money
@@ -41,7 +42,7 @@ def to_matrix(source: Any, screen: bool = True) -> Matrix:
     elif isinstance(source, MatrixSource):
         matrix = source.to_matrix()
     else:
-        matrix = from_frame(_array_as_frame(source))
+        matrix = replace(from_frame(_array_as_frame(source)), stable=False)
     if len(matrix.labels) < 2:
         raise NotASearchError(f"Got {'one trial' if len(matrix.labels) else 'no trials'}. {_WHOLE_SEARCH}")
     if not len(matrix.index):
@@ -54,7 +55,7 @@ def to_matrix(source: Any, screen: bool = True) -> Matrix:
 def from_frame(frame: pd.DataFrame | pd.Series) -> Matrix:
     # While this shallow copy lives, pandas copies the data before it lets the caller edit it.
     frame = frame.to_frame() if isinstance(frame, pd.Series) else frame.copy(deep=False)
-    return Matrix(frame.index, frame.columns, _reader(frame))
+    return Matrix(frame.index, frame.columns, _reader(frame), stable=True)
 
 
 def from_portfolio(portfolio: Any, screen: bool = True, **grouping: Any) -> Matrix:
@@ -63,7 +64,9 @@ def from_portfolio(portfolio: Any, screen: bool = True, **grouping: Any) -> Matr
         _from_accounts(portfolio.returns(**grouping), screen),
         freq=stated_freq(portfolio.wrapper),
         price_ids=price_ids(portfolio, **grouping),
-        benchmark=lambda: portfolio.benchmark_returns(**grouping),
+        benchmark=as_benchmark(
+            held := portfolio.benchmark_returns(**grouping), held.size // len(held), "buy-and-hold"
+        ),
     )
 
 
@@ -76,7 +79,9 @@ def from_accessor(accessor: Any, screen: bool = True) -> Matrix:
     matrix = _from_accounts(accessor.obj, screen) if accounts else from_frame(accessor.obj)
     if ids is not None:
         # One benchmark for all does not show that there is one asset.
-        matrix = replace(matrix, price_ids=ids if ids.any() else None, benchmark=lambda: benchmark)
+        matrix = replace(
+            matrix, price_ids=ids if ids.any() else None, benchmark=as_benchmark(benchmark, len(ids), "given")
+        )
     return replace(matrix, freq=stated_freq(accessor.wrapper), year=getattr(accessor, "year_freq", None))
 
 
