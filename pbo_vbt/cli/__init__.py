@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from pbo_vbt.cli.arguments import BAD_INPUT, in_flags, parse
+from pbo_vbt.cli.arguments import BAD_INPUT, parse, with_flags
 from pbo_vbt.errors import PBOError
 
 __all__ = ["main"]
@@ -17,5 +17,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return audit(args, options)
     except (PBOError, OSError) as error:
-        print(f"pbo-vbt: {in_flags(str(error))}", file=sys.stderr)
+        print(f"pbo-vbt: {with_flags(str(error))}", file=sys.stderr)
         return BAD_INPUT

@@ -1,12 +1,10 @@
 """The flags and exit codes of `pbo-vbt`. Imports nothing heavy, so that --help answers at once."""
 
 import argparse
-import inspect
-import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pbo_vbt.errors import OptionError
 from pbo_vbt.options import Options
@@ -14,20 +12,20 @@ from pbo_vbt.options import Options
 # Python exits with 1 on any crash, even one during import, so no outcome may use it.
 PASSED, BAD_INPUT, FAILED = 0, 2, 3
 
-# What a shell needs differently from Python. All else about an option comes from `Options`.
-IN_A_SHELL: dict[str, dict[str, Any]] = {
-    "by": {
-        "action": "append",
-        "metavar": "LEVEL",
-        "help": "Column level that separates one search from another: its name, or its position from 0. "
-        "Repeat for several. By default, assets and windows are found.",
-    },
-    "screen": {"action": argparse.BooleanOptionalAction},
-    "benchmark": {
-        "metavar": "COLUMN|FILE",
-        "help": "Benchmark for information_ratio and alpha: a column of PATH, which is then no trial, "
-        "or a file laid out like PATH.",
-    },
+# What the library's messages tell a Python user to write, and the flag that does the same.
+FLAGS = {
+    "by=False": "--pool",
+    "screen=False": "--no-screen",
+    "partial=True": "--partial",
+    "equity.pct_change()": "--equity",
+    "benchmark=": "--benchmark",
+    "metric=": "--metric",
+    "periods_per_year=": "--periods-per-year",
+    "risk_free=": "--risk-free",
+    "embargo=": "--embargo",
+    "max_splits=": "--max-splits",
+    "n_trials=": "--n-trials",
+    "time_axis=": "--time-axis",
 }
 
 
@@ -53,25 +51,25 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
 
     if args.max_pbo is not None and not 0 <= args.max_pbo <= 1:
         raise OptionError(f"--max-pbo takes a probability from 0 to 1, such as 0.2, not {args.max_pbo:g}.")
-    if args.pool and args.by:
-        raise OptionError("--by separates the columns and --pool joins them. Give one of the two.")
-    options = {field.name: getattr(args, field.name) for field in fields(Options)}
+    # An option without its flag is left out, so that the library's default holds.
+    options = {field.name: getattr(args, field.name) for field in fields(Options) if field.name in args}
     if args.pool:
+        if "by" in options:
+            raise OptionError("--by separates the columns and --pool joins them. Give one of the two.")
         options["by"] = False
-    elif args.by:
-        options["by"] = [int(level) if re.fullmatch(r"-?\d+", level) else level for level in args.by]
     Options(**options)
     return args, options
 
 
-def in_flags(message: str) -> str:
+def with_flags(message: str) -> str:
     """Add to a message of the library how a shell spells the options that it names."""
-    spellings = {"by=False": "--pool", "screen=False": "--no-screen", "partial=True": "--partial"}
-    spellings |= {"equity.pct_change()": "--equity"}
-    spellings |= {f"{name}=": _flag(name) for name in ["time_axis", *(f.name for f in fields(Options))]}
-    named = dict.fromkeys(re.findall(rf"\b(?:{'|'.join(map(re.escape, spellings))})", message))
-    hints = ", ".join(f"{option} is {spellings[option]}" for option in named)
+    hints = ", ".join(f"{option} is {flag}" for option, flag in FLAGS.items() if option in message)
     return f"{message} (In the shell, {hints}.)" if hints else message
+
+
+def level(text: str) -> int | str:
+    """A column level: its position, or else its name."""
+    return int(text) if text.removeprefix("-").isdecimal() else text
 
 
 def encoding(name: str) -> str:
@@ -83,10 +81,6 @@ def encoding(name: str) -> str:
     return name
 
 
-def _flag(option: str) -> str:
-    return "-S" if option == "S" else "--" + option.replace("_", "-")
-
-
 def _add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="Print JSON in place of the table.")
@@ -95,19 +89,41 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("audit").add_argument
-    described = dict(re.findall(r"^(\w+) : .*\n((?: .*\n?)+)", inspect.getdoc(Options) or "", re.MULTILINE))
-    for field in fields(Options):
-        kind: Any = (get_args(field.type) or [field.type])[0]
-        text = re.sub(r",\s+or a function.*", ".", described.get(field.name, ""), flags=re.DOTALL)
-        if kind is bool:
-            text = text.replace("False", f"--no-{field.name}")
-        elif field.default is not None:
-            text += " Default: %(default)s."
-        plain = {"type": kind, "metavar": {int: "N", float: "X", str: "NAME"}.get(kind)}
-        settings: dict[str, Any] = {"dest": field.name, "default": field.default, "help": text}
-        add(_flag(field.name), **settings | IN_A_SHELL.get(field.name, plain))
-    add("--pool", action="store_true", help="Score all columns as one search, even over several assets.")
+    add = parser.add_argument_group("audit", argument_default=argparse.SUPPRESS).add_argument
+    add("-S", metavar="N", type=int, help=f"Blocks that the rows are cut into: even. Default: {Options.S}.")
+    add(
+        "--metric",
+        metavar="NAME",
+        help="What the search selected on: sharpe (the default), sortino, omega, mean, total_return, psr, "
+        "information_ratio, alpha, max_drawdown or calmar.",
+    )
+    add(
+        "--by",
+        metavar="LEVEL",
+        type=level,
+        action="append",
+        help="Column level that separates one search from another: its name, or its position from 0. "
+        "Repeat for several. By default, assets and windows are found.",
+    )
+    add("--pool", action="store_true", default=False, help="Score all columns as one search.")
+    add(
+        "--screen",
+        action=argparse.BooleanOptionalAction,
+        help="Set aside idle and duplicate trials and idle rows (the default), or score all as given.",
+    )
+    add("--periods-per-year", metavar="X", type=float, help="Rows in a year. By default, from the dates.")
+    add("--risk-free", metavar="X", type=float, help="Risk-free return per row.")
+    add(
+        "--benchmark",
+        metavar="COLUMN|FILE",
+        default=None,
+        help="Benchmark for information_ratio and alpha: a column of PATH, which is then no trial, "
+        "or a file laid out like PATH.",
+    )
+    add("--embargo", metavar="N", type=int, help="Rows left out at the start of every block.")
+    add("--max-splits", metavar="N", type=int, help="Score a seeded sample of at most this many splits.")
+    add("--n-trials", metavar="N", type=int, help="Trials tried in all, with those that were not kept.")
+    add("--seed", metavar="N", type=int, help="Seed for sampled splits and for the comparison with luck.")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sysconfig
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +46,7 @@ def as_json(result):
 
 
 def test_defaults_are_those_of_the_library():
-    assert parse(["audit", "returns.csv"])[1] == asdict(Options())
+    assert Options(**parse(["audit", "returns.csv"])[1]) == Options()
 
 
 @pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
