@@ -9,7 +9,12 @@ import pandas as pd
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.labels import name_row
 from pbo_vbt.inputs.levels import look_like_levels
-from pbo_vbt.inputs.model import Benchmark, Matrix
+from pbo_vbt.inputs.model import Benchmark, Matrix, in_parts
+from pbo_vbt.inputs.recovery import recover_benchmark
+
+__all__ = ["as_benchmark", "check_benchmark", "recover_benchmark", "stated_benchmark"]
+
+_ROUNDING = 1e-11
 
 
 def stated_benchmark(matrix: Matrix, option: Any) -> Benchmark | None:
@@ -19,15 +24,20 @@ def stated_benchmark(matrix: Matrix, option: Any) -> Benchmark | None:
     return as_benchmark(_aligned(matrix, option), len(matrix.labels), "given")
 
 
-def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None:
-    """The asset's returns, where the trials at `positions` plainly hold one asset long."""
-    return None
-
-
 def as_benchmark(returns: Any, n_trials: int, name: str) -> Benchmark:
-    """From rows x 1, or rows x trials."""
+    """From rows x 1, or rows x trials. Columns that differ by rounding alone are merged."""
     returns = np.asarray(returns, np.float64).reshape(len(returns), -1)
-    return Benchmark(returns, np.arange(n_trials) % returns.shape[1], name)
+    if returns.shape[1] == 1:
+        return Benchmark(returns, np.zeros(n_trials, np.intp), name)
+    weights = np.sin(np.arange(1, len(returns) + 1) ** 2.0)
+    with np.errstate(all="ignore"):
+        prints = weights @ returns
+        for part in in_parts(np.flatnonzero(~np.isfinite(prints)), len(returns)):
+            prints[part] = weights @ np.where(np.isfinite(returns[:, part]), returns[:, part], np.pi)
+    order, ids = prints.argsort(), np.empty(n_trials, np.intp)
+    ids[order] = np.r_[0, np.cumsum(np.diff(prints[order]) > _ROUNDING)]
+    ids = pd.factorize(ids)[0]
+    return Benchmark(returns[:, np.unique(ids, return_index=True)[1]], ids, name)
 
 
 def _aligned(matrix: Matrix, benchmark: Any) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -46,10 +47,16 @@ class Accounts(Protocol):
         """Of some trials, given in ascending order."""
 
     def weights(self, position: int) -> np.ndarray:
-        """Rows x assets: the signed share of one account's value held in each asset at each close."""
+        """Rows x assets: the signed share of one account's value held in each asset at each close.
+
+        The assets are the same, in the same order, for every trial.
+        """
 
     def cost(self, position: int) -> float:
         """What one trial pays in fees and slippage, as a share of the value that it trades."""
+
+    def at_rows(self, rows: np.ndarray | slice) -> "Accounts":
+        """The same accounts over some of the rows, in the given order."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,14 @@ class Matrix:
         ]
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).astype(np.float64, copy=False)
 
+    def view(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`(values, columns)` of some trials: in place if they lie in one array, else a copied sample."""
+        values, columns = next(self.read(positions))
+        if len(columns) == len(positions):
+            return values, columns
+        sample = np.sort(scattered(len(positions), max(_CELLS_IN_A_PART // len(self.index), 8)))
+        return self.take(positions[sample]), np.arange(len(sample))
+
     def reorder(self, rows: np.ndarray) -> "Matrix":
         """The same trials with their rows in the given order."""
         source = self.read
@@ -97,7 +112,10 @@ class Matrix:
                     yield values[:, part][rows], np.arange(len(part))
 
         benchmark = self.benchmark and self.benchmark._replace(returns=self.benchmark.returns[rows])
-        return replace(self, index=self.index[rows], read=read, benchmark=benchmark, reordered=True)
+        accounts = self.accounts and self.accounts.at_rows(rows)
+        return replace(
+            self, index=self.index[rows], read=read, benchmark=benchmark, accounts=accounts, reordered=True
+        )
 
 
 @runtime_checkable
@@ -111,3 +129,11 @@ def in_parts(positions: np.ndarray, n_rows: int) -> Iterator[np.ndarray]:
     """Cut trial positions into runs whose returns take about 32 MiB."""
     width = max(1, _CELLS_IN_A_PART // max(n_rows, 1))
     return (positions[start : start + width] for start in range(0, len(positions), width))
+
+
+@lru_cache
+def scattered(n: int, most: int) -> np.ndarray:
+    """Some of `n` positions, by the golden ratio, so evenly spread and in step with no grid."""
+    positions = pd.unique((np.arange(most if n > most else 4 * n) * (5**0.5 - 1) / 2 % 1 * n).astype(np.intp))
+    positions.flags.writeable = False
+    return positions

@@ -1,4 +1,4 @@
-"""What an audit needs from a vectorbt Portfolio."""
+"""Knowing vectorbt's objects without loading vectorbt, and ending accounts that go bust."""
 
 import sys
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-PRICE_PROBES = 64
+from pbo_vbt.inputs.prices import Prices
 
 
 def is_portfolio(source: object) -> bool:
@@ -28,36 +28,28 @@ def stated_freq(wrapper: Any) -> pd.Timedelta | None:
         return None
 
 
+def ruin_rows(returns: np.ndarray) -> np.ndarray:
+    """For each column of rows x accounts, the first row at or under -100%, or else the number of rows."""
+    rows = np.full(returns.shape[1], len(returns))
+    for column in np.flatnonzero(np.fmin.reduce(returns, axis=0, initial=0.0) <= -1):
+        rows[column] = np.argmax(returns[:, column] <= -1)
+    return rows
+
+
 def end_at_ruin(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give a bust account -100% on the bar where its value reaches zero or less, and nothing after.
 
     Takes rows x accounts. Returns the returns, copied only if they change, and a flag per account.
     """
-    ruined = np.fmin.reduce(returns, axis=0, initial=0.0) <= -1
-    if ruined.any():
+    rows = ruin_rows(returns)
+    if (ruined := rows < len(returns)).any():
         returns = returns.copy(order="F")
         for column in np.flatnonzero(ruined):
-            bar = np.argmax(returns[:, column] <= -1)
-            returns[bar, column] = -1
-            returns[bar + 1 :, column] = 0
+            returns[rows[column], column] = -1
+            returns[rows[column] + 1 :, column] = 0
     return returns, ruined
 
 
-def price_ids(portfolio: Any, group_by: Any = None) -> np.ndarray:
+def price_ids(portfolio: Any) -> np.ndarray:
     """Number the columns of `portfolio.returns()` so that those on the same prices share a number."""
-    prints = _prints(portfolio.close)
-    if portfolio.wrapper.grouper.is_grouped(group_by=group_by):
-        legs = portfolio.wrapper.grouper.get_group_lens(group_by=group_by)
-        prints = np.add.reduceat(prints, np.cumsum(legs) - legs)
-    return pd.factorize(prints)[0]
-
-
-def benchmark_ids(benchmark: pd.DataFrame) -> np.ndarray:
-    """The same from a Portfolio's benchmark returns, whose last digits depend on the initial cash."""
-    return pd.factorize(_prints(benchmark).astype(np.float32))[0]
-
-
-def _prints(columns: pd.DataFrame | pd.Series) -> np.ndarray:
-    values = np.asarray(columns).reshape(len(columns), -1)
-    probes = values[np.linspace(0, len(values) - 1, PRICE_PROBES).astype(int)]
-    return (np.nan_to_num(probes) * np.sqrt(np.arange(2, PRICE_PROBES + 2))[:, None]).sum(axis=0)
+    return Prices.of(portfolio).ids

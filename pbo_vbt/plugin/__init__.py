@@ -1,7 +1,8 @@
 """All that attaches to pandas and vectorbt. Importing this package attaches it."""
 
-from pbo_vbt.plugin import accessors, plots, stats
+from pbo_vbt.plugin import accessors, links, plots, stats
 
 accessors.attach()
+links.attach()
 stats.attach()
 plots.attach()

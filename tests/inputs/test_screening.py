@@ -205,7 +205,7 @@ def test_bad_option(options, message):
 
 
 def test_large_frames_of_other_dtypes_are_converted_in_parts(monkeypatch):
-    monkeypatch.setattr("pbo_vbt.inputs.sources._CONVERT_AT_ONCE", 0)
+    monkeypatch.setattr("pbo_vbt.inputs.frames._CONVERT_AT_ONCE", 0)
     monkeypatch.setattr("pbo_vbt.inputs.model._CELLS_IN_A_PART", 480 * 5)
     for metric in ("sharpe", "sortino"):
         result = CLEAN.astype("Float64").pbo(S=8, metric=metric)

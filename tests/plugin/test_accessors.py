@@ -132,7 +132,7 @@ def test_a_bust_account_ends_at_ruin(prices):
     result = pf.pbo()
     assert result.screening.ruined == bust.any().sum() == 2
     np.testing.assert_array_equal(result.splits, expected.pbo().splits)
-    assert pf.returns().pbo().screening.ruined == 0
+    assert pf.returns().pbo().screening.ruined == 2
     assert pf.returns_stats(column=0)["PBO"] == pf.stats(column=0)["PBO"] == result.pbo
 
 

@@ -1,0 +1,167 @@
+"""The returns of the one asset that the trials of a bare frame hold, recovered from those trials."""
+
+from typing import Any
+
+import numpy as np
+
+from pbo_vbt.core import runtime
+from pbo_vbt.inputs.likeness import compare
+from pbo_vbt.inputs.model import Benchmark, Matrix, scattered
+
+LONG = "buy-and-hold, recovered from the trials"
+SCALED = "the asset, recovered from the trials up to sign and size"
+_SAMPLE, _VOTERS, _OLDEST = 32, 7, 50
+
+
+def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None:
+    """The asset's returns, where the trials at `positions` plainly hold one asset. Else None.
+
+    It is 0 on the bars on which no trial holds the asset, since nothing shows what it did then.
+    """
+    values, columns = matrix.view(positions)
+    sample = columns[scattered(len(columns), _SAMPLE)]
+    half = len(sample) // 2
+    steady, same_sign, _ = compare(values, sample[:half], sample[half : 2 * half])
+    if np.isnan(steady).all():  # Trials that seldom trade overlap with their neighbours, if with any.
+        steady, same_sign, _ = compare(values, columns[:-1][:_SAMPLE], columns[1:][:_SAMPLE])
+    compared = np.count_nonzero(~np.isnan(steady))
+    if np.count_nonzero((steady > 0.6) | (same_sign > 0.98)) <= 0.8 * compared:
+        return None
+    asset, sides, ages = np.zeros(len(values)), np.zeros(len(sample)), np.zeros(len(sample))
+    values = runtime.any_layout(values)
+    opposed, all_in, mirrored = _kinds(values, sample)
+    if opposed:
+        _follow_sides(values, sample, mirrored, sides, ages, np.empty(_VOTERS), asset)
+    else:
+        everyone = np.concatenate([sample, columns])
+        _follow_holders(values, everyone, _fee(values, sample[:_VOTERS]), np.empty(_VOTERS), asset)
+    name = LONG if all_in and not opposed else SCALED
+    return Benchmark(asset[:, None], np.zeros(len(matrix.labels), np.intp), name)
+
+
+@runtime.helper
+def _holds(values: Any, row: int, column: int) -> bool:
+    """Active on this bar and on both beside it, so that no fee of an entry or an exit is in its return."""
+    before, after = values[max(row - 1, 0), column], values[min(row + 1, len(values) - 1), column]
+    return abs(values[row, column] * before * after) > 0
+
+
+@runtime.helper
+def _insert(ordered: Any, count: int, value: float) -> int:
+    """Add a value to the first `count` of a sorted array."""
+    place = count
+    while place and ordered[place - 1] > value:
+        ordered[place] = ordered[place - 1]
+        place -= 1
+    ordered[place] = value
+    return count + 1
+
+
+@runtime.helper
+def _equal(a: float, b: float) -> bool:
+    return abs(a - b) <= 1e-6 * abs(a)
+
+
+@runtime.kernel()
+def _kinds(values: Any, sample: Any) -> tuple[bool, bool, bool]:
+    """Of two holders on a bar: whether their returns are often opposed, nearly always equal, or mirrored."""
+    pairs = opposed = equal = mirrored = 0
+    for row in range(0, len(values), 1 + len(values) // 512):
+        last = 0.0
+        for column in sample:
+            if _holds(values, row, column):
+                pairs += last != 0
+                opposed += last * values[row, column] < 0
+                equal += _equal(values[row, column], last)
+                mirrored += _equal(values[row, column], -last)
+                last = values[row, column]
+    return opposed > 0.02 * pairs, equal > 0.8 * pairs, mirrored > 0.5 * opposed
+
+
+@runtime.kernel()
+def _fee(values: Any, sample: Any) -> float:
+    """What an order costs. It shows where the trades begin, or end, with about the same loss."""
+    for beside, alike in ((-1, 0.6), (1, 0.9)):  # Stops also end trades with losses, though less alike.
+        count, total, squares = 0, 0.0, 0.0
+        for column in sample:
+            for row in range(1, len(values) - 1):
+                value = values[row, column]
+                if abs(value) > 0 and values[row + beside, column] == 0:
+                    count, total, squares = count + 1, total + value, squares + value * value
+        if count > 2 and total < 0 and total * total > alike * count * squares:
+            return -total / count
+    return 0.0
+
+
+@runtime.kernel()
+def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: Any) -> None:
+    """For trials on one side: the median of a few holders, or else a trade's end bar, plus its fee.
+
+    The sample comes first in `columns`. The others are read only on bars on which it has no holder.
+    """
+    for row in range(len(values)):
+        count, leaving = 0, 0.0
+        for j in range(len(columns)):
+            if count == len(voters) or (count and j >= _SAMPLE):
+                break
+            value = values[row, columns[j]]
+            if not abs(value) > 0:
+                continue
+            if _holds(values, row, columns[j]):
+                count = _insert(voters, count, value)
+            elif abs(value + fee) > abs(leaving):
+                leaving = value + fee
+        asset[row] = voters[count // 2] if count else leaving
+
+
+@runtime.kernel()
+def _follow_sides(
+    values: Any, sample: Any, mirrored: bool, sides: Any, ages: Any, voters: Any, asset: Any
+) -> None:
+    """For long and short trials: the asset moved the way that leaves most trials on the side they were on.
+
+    A trial's vote grows with the bars since it last changed sides. Where short trials earn exactly
+    the opposite of long ones (`mirrored`), the vote is all that there is to go by.
+    """
+    for row in range(len(values)):
+        vote = 0.0
+        for j in range(len(sample)):
+            if abs(values[row, sample[j]]) > 0:
+                vote += sides[j] * min(ages[j], _OLDEST) * np.sign(values[row, sample[j]])
+        way = 0.0 if mirrored else _way_of_longs(values, row, sample, ages)
+        if way == 0:
+            way = -1.0 if vote < 0 else 1.0
+        count, oldest, size = 0, 0.0, 0.0
+        for j in range(len(sample)):
+            value = values[row, sample[j]]
+            if abs(value) > 0:
+                side = way * np.sign(value)
+                ages[j] = ages[j] + 1 if side == sides[j] else 1
+                sides[j] = side
+                if ages[j] > oldest:
+                    oldest, size = ages[j], abs(value)
+                if side > 0 and count < len(voters) and _holds(values, row, sample[j]):
+                    count = _insert(voters, count, value)
+        asset[row] = voters[count // 2] if count else way * size
+
+
+@runtime.helper
+def _way_of_longs(values: Any, row: int, sample: Any, ages: Any) -> float:
+    """The sign of the long trials' returns, or 0 where it does not show.
+
+    Trials that are long with all they have earn the same, whenever they bought. Short ones do not.
+    """
+    way = 0.0
+    for sign in (1.0, -1.0):
+        last = -1
+        for j in range(len(sample)):
+            if sign * values[row, sample[j]] > 0:
+                if (
+                    last >= 0
+                    and ages[j] != ages[last]
+                    and _equal(values[row, sample[j]], values[row, sample[last]])
+                ):
+                    way += sign
+                    break
+                last = j
+    return way
