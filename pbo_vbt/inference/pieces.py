@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_PIECES = 64
+ROWS_IN_A_PIECE = 20
+"""Enough for neighbouring pieces to be nearly independent when neighbouring rows are not."""
+FEWEST_PIECES, MOST_PIECES = 16, 64
 
 
 class PieceSums(NamedTuple):
@@ -21,7 +23,12 @@ class PieceSums(NamedTuple):
     market: np.ndarray | None = None  # (pieces, 1 or trials): m
     market_squares: np.ndarray | None = None  # (pieces, 1 or trials): m * m
 
+    def of(self, trials: slice) -> "PieceSums":
+        """The sums of some of the trials."""
+        market = (x if x is None or x.shape[1] == 1 else x[:, trials] for x in self[3:])
+        return PieceSums(self.lengths, self.totals[:, trials], self.squares[:, trials], *market)
+
 
 def n_pieces(n_rows: int) -> int:
     """How many pieces to cut a history of `n_rows` rows into."""
-    return min(n_rows, MOST_PIECES)
+    return min(max(n_rows // ROWS_IN_A_PIECE, FEWEST_PIECES), MOST_PIECES, n_rows)
