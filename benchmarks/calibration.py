@@ -94,7 +94,11 @@ SCENARIOS = [
     *(Scenario(search) for search in NO_SKILL),
     *(Scenario(search, S=S) for S in (4, 8) for search in ("normal", "garch")),
     *(Scenario(search, m) for m in ("sortino", "calmar") for search in ("normal", "garch", "skewed")),
-    *(Scenario("normal", metric) for metric in METRICS if metric not in ("sharpe", "sortino", "calmar")),
+    *(
+        Scenario("normal", metric)
+        for metric in METRICS
+        if metric not in ("sharpe", "sortino", "calmar") and not METRICS[metric].of_trades
+    ),
     Scenario("planted"),
 ]
 

@@ -20,13 +20,14 @@ from pbo_vbt.errors import (
 if Path(sys.argv[0] if sys.argv else "").stem != "pbo-vbt":
     from pbo_vbt import plugin, regimes, sharpe
     from pbo_vbt.audit import pbo
-    from pbo_vbt.results.grouped import GroupedResult
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.core.metric import Metric
+    from pbo_vbt.reports import GroupedResult, PBOResult
     from pbo_vbt.trials import Trials, record, sweep
 
 __all__ = [
     "DataError",
     "GroupedResult",
+    "Metric",
     "NotASearchError",
     "OptionError",
     "PBOError",

@@ -2,23 +2,25 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pbo_vbt.core.metrics import find_metric
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.benchmark import stated_benchmark
 from pbo_vbt.inputs.calendar import annualising
 from pbo_vbt.inputs.groups import find_groups
 from pbo_vbt.inputs.labels import label_at
 from pbo_vbt.inputs.model import Matrix
-from pbo_vbt.inputs.scoring import score_builtin, score_custom
 from pbo_vbt.inputs.screening import screen
 from pbo_vbt.inputs.sources import to_matrix
 from pbo_vbt.options import Options
-from pbo_vbt.results.grouped import GroupedResult
-from pbo_vbt.results.result import PBOResult
+from pbo_vbt.reports import GroupedResult, PBOResult
+from pbo_vbt.results.holdout import before_holdout, score_holdout
+from pbo_vbt.selection.across import Across, across
+from pbo_vbt.selection.criteria import Criteria
+from pbo_vbt.selection.selection import select
 
 Entry = TypeVar("Entry", bound=Callable[..., Any])
 
@@ -45,27 +47,24 @@ def pbo(source: Any, /, *args: Any, **options: Any) -> PBOResult | GroupedResult
             f"Unknown option {min(unknown)!r}. The options are {', '.join(Options.__dataclass_fields__)}."
         )
     settings = Options(*args, **options)
-    needs_benchmark = not callable(settings.metric) and find_metric(settings.metric).needs_benchmark
-    if settings.benchmark is not None and not needs_benchmark:
-        raise OptionError(
-            "A benchmark is used by metric='information_ratio' and 'alpha' only. Choose one, or omit it."
-        )
-    matrix = to_matrix(source, settings.screen)
-    benchmark = None
-    if needs_benchmark:
-        if (stated := stated_benchmark(matrix, settings.benchmark)) is None:
-            raise OptionError(
-                "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
-            )
-        benchmark = stated.returns if stated.returns.shape[1] == 1 else stated.returns[:, stated.columns]
+    criteria, whole = Criteria.of(settings), to_matrix(source, settings.screen)
+    if settings.benchmark is not None:
+        whole = replace(whole, benchmark=stated_benchmark(whole, settings.benchmark))
+    matrix = whole if settings.holdout is None else before_holdout(whole, settings.holdout)
+    assets = None if settings.across is None else across(matrix, settings.across)
+    matrix = matrix if assets is None else assets.means
+
+    def audit(positions: np.ndarray) -> PBOResult:
+        return _audit_search(matrix, positions, settings, criteria, assets, whole)
+
     groups = find_groups(matrix, settings.by)
     if groups is None:
-        return audit_search(matrix, np.arange(len(matrix.labels)), settings, benchmark)
+        return audit(np.arange(len(matrix.labels)))
 
     results: dict[Any, PBOResult | str] = {}
     for i, members in enumerate(groups.members()):
         try:
-            results[label_at(groups.keys, i)] = audit_search(matrix, members, settings, benchmark)
+            results[label_at(groups.keys, i)] = audit(members)
         except DataError as error:
             results[label_at(groups.keys, i)] = str(error)
     grouped = GroupedResult(groups.keys, results)
@@ -75,10 +74,15 @@ def pbo(source: Any, /, *args: Any, **options: Any) -> PBOResult | GroupedResult
     return grouped
 
 
-def audit_search(
-    matrix: Matrix, positions: np.ndarray, options: Options, benchmark: np.ndarray | None = None
+def _audit_search(
+    matrix: Matrix,
+    positions: np.ndarray,
+    options: Options,
+    criteria: Criteria,
+    assets: Across | None,
+    whole: Matrix,
 ) -> PBOResult:
-    """Audit the trials at `positions` as one search."""
+    """Audit the trials at `positions` as one search. `whole` is the source, with its holdout."""
     search = screen(matrix, positions, options)
     year = annualising(matrix, search.usable, options.periods_per_year)
     if options.n_trials is not None and options.n_trials < len(search.kept):
@@ -91,8 +95,6 @@ def audit_search(
             f"risk_free={options.risk_free} is per row, as in vectorbt, which comes to "
             f"{options.risk_free * year.periods:.0%} a year. Divide an annual rate by {year.periods:.0f}."
         )
-    if callable(options.metric):
-        scored = score_custom(search, options.metric, options)
-    else:
-        scored = score_builtin(search, find_metric(options.metric), options, year.periods, benchmark)
-    return PBOResult.of(scored, options, year)
+    selection = select(search, assets, criteria, options, year.periods)
+    holdout = None if options.holdout is None else score_holdout(selection, whole)
+    return PBOResult.of(selection, options, year, "" if assets is None else assets.name, holdout)

@@ -7,12 +7,19 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import stats
 
+OF_RETURNS = ["sharpe", "sortino", "omega", "mean", "total_return", "annualized_return", "psr"]
+OF_RETURNS += ["max_drawdown", "calmar", "information_ratio", "alpha"]
 BREAK_EVEN = {"omega": 1.0, "psr": 0.5}
 RATIOS = {"sharpe", "sortino", "omega", "psr", "calmar"}
 
 
 def noise(seed, n_rows, n_trials):
     return np.random.RandomState(seed).normal(0, 0.01, (n_rows, n_trials))
+
+
+def blocks_of(splits):
+    """The training blocks of each split, from its bits."""
+    return [[b for b in range(splits.S) if int(bits) >> (splits.S - 1 - b) & 1] for bits in splits.bits]
 
 
 def flat(x):
@@ -47,6 +54,8 @@ def score(metric, x, market=None, risk_free=0.0, periods=1.0):
             return excess.mean() * periods
         case "total_return":
             return growth(x)[-1] - 1
+        case "annualized_return":
+            return growth(x)[-1] ** (periods / len(x)) - 1
         case "psr":
             sharpe, z = excess.mean() / excess.std(ddof=1), (excess - excess.mean()) / excess.std()
             spread = 1 - np.mean(z**3) * sharpe + (np.mean(z**4) - 1) / 4 * sharpe**2

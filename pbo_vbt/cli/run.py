@@ -12,8 +12,7 @@ from pbo_vbt.cli.arguments import FAILED, PASSED
 from pbo_vbt.errors import OptionError
 from pbo_vbt.files import Reading, read_search
 from pbo_vbt.inputs.sources import to_matrix
-from pbo_vbt.results.grouped import GroupedResult
-from pbo_vbt.results.result import PBOResult
+from pbo_vbt.reports import GroupedResult, PBOResult
 
 
 def audit(args: Namespace, options: dict[str, Any]) -> int:

@@ -42,11 +42,6 @@ class Blocks:
     def half_length(self) -> int:
         return self.rows.size // 2
 
-    @property
-    def offsets(self) -> np.ndarray:
-        """Where each piece of a block begins among the block's rows."""
-        return np.searchsorted(self.rows[0], self.bounds[self.pieces[0]])
-
     def totals(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Summaries that add up, summed over the scored rows and over all rows."""
         scored = self.scored(summaries)

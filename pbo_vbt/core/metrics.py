@@ -1,156 +1,75 @@
-"""The built-in metrics, each as a summary of a stretch of bars that composes with the next stretch's.
+"""The built-in metrics. Each formula runs on NumPy arrays and, compiled, on eight trials at a time."""
 
-Every formula here runs on NumPy arrays and, inside the kernels, on SIMD lanes. To add a metric, write
-its formulas and list it in `METRICS`. A summary of NaN, which pads the lanes, must have a NaN key.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from pbo_vbt.core.lanes import add, maximum, minimum, where
-from pbo_vbt.core.runtime import helper as formula
+from pbo_vbt.core.jit import inlined
+from pbo_vbt.core.metric import Fields, Metric
 from pbo_vbt.errors import OptionError
 
 FLAT = 1e-12
 """A stretch is flat when its variance is at most this share of its mean square."""
 
-Fields = Any
-"""A tuple of arrays or of lanes, with one element per trial."""
 
-
-class Bar(NamedTuple):
-    benchmark: Any
-    risk_free: float
-
-
-@dataclass(frozen=True)
-class Summary:
-    """A few numbers that stand for a stretch of returns."""
-
-    of_bar: Callable[[Any, Bar], Fields]
-    empty: tuple[float, ...]
-    join: Callable[[Fields, Fields], Fields] = add
-    """From the summaries of an earlier and a later stretch, that of both."""
-
-    def fold(self, stretches: Any) -> Fields:
-        if self.join is add and isinstance(stretches, np.ndarray):  # The same, in one call.
-            return stretches.sum(axis=0)
-        return reduce(self.join, stretches)
-
-
-@dataclass(frozen=True)
-class Metric:
-    title: str
-    summary: Summary
-    key: Callable[[Fields, Any], Any]
-    """From a summary and its number of bars, a cheap number that orders trials as the score does."""
-    score: Callable[[Any, Any, float], Any] | None = None
-    """From the key, the number of bars and the bars in a year, the figure shown. By default, the key."""
-    break_even: float | None = 0.0
-    profit: Callable[[Fields, Any], Any] | None = None
-    """Negative where the trial lost. By default, the key."""
-    compounds: bool = False
-    needs_benchmark: bool = False
-    annual_growth: int | None = None
-    """A field that holds growth, to be restated per year before `key` reads it."""
-    benchmark_fields: tuple[int, ...] = ()
-    """The fields that depend on the benchmark alone."""
-
-    def restate(self, summaries: np.ndarray, years: Any) -> np.ndarray:
-        """Ready summaries (... x fields x trials), in place, to be joined into stretches of `years`."""
-        if self.annual_growth is not None:
-            with np.errstate(over="ignore"):
-                summaries[..., self.annual_growth, :] **= 1 / years
-        return summaries
-
-    def figure(self, fields: Fields, n: Any, periods: float) -> np.ndarray:
-        """The score of stretches of `n` bars, annualised where vectorbt annualises it."""
-        with np.errstate(all="ignore"):
-            key = self.key(fields, n)
-            return key if self.score is None else self.score(key, n, periods)
-
-    def gain(self, fields: Fields, n: Any) -> np.ndarray:
-        """Above zero for a profit, and under it for a loss."""
-        with np.errstate(all="ignore"):
-            return (self.profit or self.key)(fields, n)
-
-
-@formula
-def is_flat(total: Any, squares: Any, n: Any) -> Any:
+@inlined
+def is_flat(n: Any, total: Any, squares: Any) -> Any:
     return squares * (n * (1 - FLAT)) <= total * total
 
 
-@formula
-def _moments(r: Any, bar: Bar) -> Fields:
-    excess = r - bar.risk_free
-    return excess, excess * excess
+@inlined
+def moments(r: Any) -> Fields:
+    return r, r * r
 
 
-@formula
-def _sharpe(fields: Fields, n: Any) -> Any:
-    total, squares = fields
-    return where(is_flat(total, squares, n), 0.0, total * abs(total) / squares)
+@inlined
+def _sharpe(n: Any, total: Any, squares: Any) -> Any:
+    return np.where(is_flat(n, total, squares), 0.0, total * abs(total) / squares)
 
 
-def _sharpe_score(key: Any, n: Any, periods: float) -> Any:
-    return np.sign(key) * np.sqrt(abs(key) * (n - 1) / (n * (n - abs(key))) * periods)
+def _annual_sharpe(score: Any, n: Any, periods: float) -> Any:
+    size = np.abs(score)
+    return np.copysign(np.sqrt(size / (n - size) * ((n - 1) / n * periods)), score)
 
 
-@formula
-def _mean(fields: Fields, n: Any) -> Any:
-    return fields[0]
+def _signed_root(score: Any) -> Any:
+    return np.copysign(np.sqrt(np.abs(score)), score)
 
 
-def _mean_score(key: Any, n: Any, periods: float) -> Any:
-    return key / n * periods
+@inlined
+def _total(n: Any, total: Any, squares: Any) -> Any:
+    return total
 
 
-@formula
-def _squared_losses(r: Any, bar: Bar) -> Fields:
-    excess, square = _moments(r, bar)
-    return excess, square, where(excess < 0, square, 0.0)
+@inlined
+def _squared_losses(r: Any) -> Fields:
+    return r, r * r, np.where(r < 0, r * r, 0.0)
 
 
-@formula
-def _sortino(fields: Fields, n: Any) -> Any:
-    total, squares, squared_losses = fields
-    return where(is_flat(total, squares, n), 0.0, total * abs(total) / squared_losses)
+@inlined
+def _sortino(n: Any, total: Any, squares: Any, squared_losses: Any) -> Any:
+    return np.where(is_flat(n, total, squares), 0.0, total * abs(total) / squared_losses)
 
 
-def _sortino_score(key: Any, n: Any, periods: float) -> Any:
-    return np.sign(key) * np.sqrt(abs(key) / n * periods)
+@inlined
+def _losses(r: Any) -> Fields:
+    return r, r * r, abs(np.minimum(r, 0.0))
 
 
-@formula
-def _losses(r: Any, bar: Bar) -> Fields:
-    excess, square = _moments(r, bar)
-    return excess, square, abs(minimum(excess, 0.0))
+@inlined
+def _omega(n: Any, total: Any, squares: Any, losses: Any) -> Any:
+    return np.where(is_flat(n, total, squares), 0.0, total / losses)
 
 
-@formula
-def _omega(fields: Fields, n: Any) -> Any:
-    total, squares, losses = fields
-    return where(is_flat(total, squares, n), 0.0, total / losses)
+@inlined
+def _four_moments(r: Any) -> Fields:
+    square = r * r
+    return r, square, square * r, square * square
 
 
-def _omega_score(key: Any, n: Any, periods: float) -> Any:
-    return key + 1
-
-
-@formula
-def _four_moments(r: Any, bar: Bar) -> Fields:
-    excess, square = _moments(r, bar)
-    return excess, square, square * excess, square * square
-
-
-@formula
-def _psr(fields: Fields, n: Any) -> Any:
+@inlined
+def _psr(n: Any, total: Any, squares: Any, cubes: Any, fourths: Any) -> Any:
     """The signed square of the Sharpe ratio's z-score, from moments in units of the mean square."""
-    total, squares, cubes, fourths = fields
     unit, unbias = 1 / squares, (n - 1) / n
     drift = total * total * unit * (1 / n)
     variance = 1 - drift
@@ -160,167 +79,166 @@ def _psr(fields: Fields, n: Any) -> Any:
     # The Sharpe ratio's sampling variance, times variance**3, which leaves one division.
     spread = variance * (variance * variance - third * unbias**0.5)
     spread = spread + (fourth - variance * variance) * drift * (unbias / 4)
-    z_squared = drift * variance * variance * (unbias * (n - 1)) / maximum(1e-300, spread)
-    return where(is_flat(total, squares, n), 0.0, where(total < 0, 0 - z_squared, z_squared))
+    z_squared = drift * variance * variance * (unbias * (n - 1)) / np.maximum(1e-300, spread)
+    return np.where(is_flat(n, total, squares), 0.0, np.where(total < 0, -z_squared, z_squared))
 
 
-def _psr_score(key: Any, n: Any, periods: float) -> Any:
+def _probability(score: Any, n: Any, periods: float) -> Any:
     from scipy.special import ndtr
 
-    return ndtr(np.sign(key) * np.sqrt(abs(key)))
+    return ndtr(_signed_root(score))
 
 
-@formula
-def _active_moments(r: Any, bar: Bar) -> Fields:
-    active = r - bar.benchmark
-    return active, active * active, r * r
+@inlined
+def _active_moments(r: Any, market: Any) -> Fields:
+    return r - market, (r - market) * (r - market), r * r
 
 
-@formula
-def _information(fields: Fields, n: Any) -> Any:
-    total, squares, own_squares = fields
+@inlined
+def _information(n: Any, total: Any, squares: Any, own_squares: Any) -> Any:
     # Holding the benchmark leaves rounding noise, which has a ratio of its own.
-    return where(squares <= own_squares * FLAT, 0.0, _sharpe((total, squares), n))
+    return np.where(squares <= own_squares * FLAT, 0.0, _sharpe(n, total, squares))
 
 
-def _information_score(key: Any, n: Any, periods: float) -> Any:
-    return _sharpe_score(key, n, 1)
+@inlined
+def _comoments(r: Any, market: Any) -> Fields:
+    return r, market, r * market, market * market
 
 
-@formula
-def _comoments(r: Any, bar: Bar) -> Fields:
-    excess, market = r - bar.risk_free, bar.benchmark - bar.risk_free
-    return excess, market, excess * market, market * market
-
-
-@formula
-def _alpha(fields: Fields, n: Any) -> Any:
-    total, market, products, squares = fields
-    # The regression's intercept, times n. In this form trials on one benchmark share the division,
-    # and one that holds the benchmark scores exactly 0. A flat benchmark hedges nothing.
-    flat = is_flat(market, squares, n)
-    market, squares = where(flat, 0.0, market), where(flat, 1.0, squares)
+@inlined
+def _alpha(n: Any, total: Any, market: Any, products: Any, squares: Any) -> Any:
+    """The regression's intercept, times n. In this form a trial that holds the benchmark scores exactly 0."""
+    flat = is_flat(n, market, squares)  # A flat benchmark hedges nothing.
+    market, squares = np.where(flat, 0.0, market), np.where(flat, 1.0, squares)
     return (total * squares - products * market) * (1 / (squares - market * market * (1 / n)))
 
 
-def _alpha_score(key: Any, n: Any, periods: float) -> Any:
-    return np.maximum(1 + key / n, 0) ** periods - 1
+@inlined
+def _growth(r: Any) -> Fields:
+    return (np.maximum(1 + r, 0.0),)
 
 
-@formula
-def _growth(r: Any, bar: Bar) -> Fields:
-    return (maximum(1 + r, 0.0),)
+@inlined
+def _compound(earlier: Fields, later: Fields) -> Fields:
+    return (earlier[0] * later[0],)
 
 
-@formula
-def _compound(a: Fields, b: Fields) -> Fields:
-    return (a[0] * b[0],)
+@inlined
+def _total_return(n: Any, growth: Any) -> Any:
+    return growth - 1
 
 
-@formula
-def _total_return(fields: Fields, n: Any) -> Any:
-    return fields[0] - 1
-
-
-@formula
-def _path(r: Any, bar: Bar) -> Fields:
+@inlined
+def _path(r: Any) -> Fields:
     """Growth; the end over the peak; the low over the start; the worst trough over its peak."""
-    (growth,) = _growth(r, bar)
-    fall = minimum(growth, 1.0)
+    (growth,) = _growth(r)
+    fall = np.minimum(growth, 1.0)
     return growth, fall, fall, fall
 
 
-@formula
-def _join_paths(a: Fields, b: Fields) -> Fields:
-    growth_a, end_a, low_a, worst_a = a
-    growth_b, end_b, low_b, worst_b = b
-    # Each product comes second, so that NaN on either side stays NaN.
+@inlined
+def _join_paths(earlier: Fields, later: Fields) -> Fields:
+    growth_a, end_a, low_a, worst_a = earlier
+    growth_b, end_b, low_b, worst_b = later
     return (
         growth_a * growth_b,
-        minimum(end_b, end_a * growth_b),
-        minimum(low_a, growth_a * low_b),
-        minimum(minimum(worst_a, worst_b), end_a * low_b),
+        np.minimum(end_b, end_a * growth_b),
+        np.minimum(low_a, growth_a * low_b),
+        np.minimum(np.minimum(worst_a, worst_b), end_a * low_b),
     )
 
 
-@formula
-def _max_drawdown(fields: Fields, n: Any) -> Any:
-    return fields[3] - 1
+@inlined
+def _max_drawdown(n: Any, growth: Any, end: Any, low: Any, worst: Any) -> Any:
+    return worst - 1
 
 
-@formula
-def _path_and_moments(r: Any, bar: Bar) -> Fields:
-    growth, end, low, worst = _path(r, bar)
+@inlined
+def _path_and_moments(r: Any) -> Fields:
+    growth, end, low, worst = _path(r)
     return growth, end, low, worst, growth, r, r * r
 
 
-@formula
+@inlined
 def _join_paths_and_moments(a: Fields, b: Fields) -> Fields:
     growth, end, low, worst = _join_paths(a[:4], b[:4])
     return growth, end, low, worst, a[4] * b[4], a[5] + b[5], a[6] + b[6]
 
 
-@formula
-def _calmar(fields: Fields, n: Any) -> Any:
-    _, _, _, worst, annual_growth, total, squares = fields
+@inlined
+def _calmar(
+    n: Any, growth: Any, end: Any, low: Any, worst: Any, annual: Any, total: Any, squares: Any
+) -> Any:
     # No drawdown and no gain, to the last bit, is break-even too.
-    ratio = where(annual_growth == 1, 0.0, (annual_growth - 1) / (1 - worst))
-    return where(is_flat(total, squares, n), 0.0, where(worst == 0, -1.0, ratio))
+    ratio = np.where(annual == 1, 0.0, (annual - 1) / (1 - worst))
+    return np.where(is_flat(n, total, squares), 0.0, np.where(worst == 0, -1.0, ratio))
 
 
-MOMENTS = Summary(_moments, (0.0, 0.0))
-SHARPE = Metric("Sharpe Ratio", MOMENTS, _sharpe, _sharpe_score)
+def _outcomes(pnl: np.ndarray) -> Fields:
+    return np.ones_like(pnl), pnl > 0, pnl < 0, np.maximum(pnl, 0), np.maximum(-pnl, 0)
 
-METRICS = {
-    "sharpe": SHARPE,
-    "sortino": Metric("Sortino Ratio", Summary(_squared_losses, (0.0,) * 3), _sortino, _sortino_score),
-    "omega": Metric("Omega Ratio", Summary(_losses, (0.0,) * 3), _omega, _omega_score, break_even=1.0),
-    "mean": Metric("Mean Return", MOMENTS, _mean, _mean_score),
-    "total_return": Metric(
-        "Total Return", Summary(_growth, (1.0,), _compound), _total_return, compounds=True
-    ),
-    "psr": Metric(
-        "Probabilistic Sharpe Ratio", Summary(_four_moments, (0.0,) * 4), _psr, _psr_score, break_even=0.5
-    ),
-    "information_ratio": Metric(
-        "Information Ratio",
-        Summary(_active_moments, (0.0,) * 3),
-        _information,
-        _information_score,
-        needs_benchmark=True,
-    ),
-    "alpha": Metric(
-        "Alpha",
-        Summary(_comoments, (0.0,) * 4),
-        _alpha,
-        _alpha_score,
-        needs_benchmark=True,
-        benchmark_fields=(1, 3),
-    ),
-    "max_drawdown": Metric(
-        "Max Drawdown",
-        Summary(_path, (1.0,) * 4, _join_paths),
-        _max_drawdown,
-        break_even=None,
-        profit=_total_return,
-        compounds=True,
-    ),
-    "calmar": Metric(
-        "Calmar Ratio",
-        Summary(_path_and_moments, (1.0,) * 5 + (0.0,) * 2, _join_paths_and_moments),
-        _calmar,
-        compounds=True,
-        annual_growth=4,
-    ),
-}
+
+@inlined
+def _expectancy(n: Any, trades: Any, wins: Any, losses: Any, won: Any, lost: Any) -> Any:
+    """As in vectorbt, a trade that broke even weighs as an average loss."""
+    return (won - (trades - wins) * lost / np.maximum(losses, 1.0)) / trades
+
+
+@inlined
+def _sqn(n: Any, trades: Any, total: Any, squares: Any) -> Any:
+    return total / np.sqrt(trades * np.maximum(squares - total * total / trades, 0.0) / (trades - 1))
+
+
+@inlined
+def _quotient(n: Any, above: Any, below: Any) -> Any:
+    return above / below
+
+
+@inlined
+def _per_bar(n: Any, count: Any) -> Any:
+    return count / n
+
+
+# fmt: off
+_RATIO: dict[str, Any] = {"excess": True, "ratio": True}
+_GROWTH: dict[str, Any] = {"join": _compound, "start": (1.0,), "compounds": True}
+
+METRICS = {metric.name: metric for metric in [
+    Metric(moments, _sharpe, "Sharpe Ratio", 0.0, name="sharpe", shown=_annual_sharpe, **_RATIO),
+    Metric(_squared_losses, _sortino, "Sortino Ratio", 0.0, name="sortino", **_RATIO,
+           shown=lambda score, n, periods: _signed_root(score * (periods / n))),
+    Metric(_losses, _omega, "Omega Ratio", 1.0, name="omega", **_RATIO,
+           shown=lambda score, n, periods: score + 1),
+    Metric(moments, _total, "Mean Return", 0.0, name="mean", excess=True,
+           shown=lambda score, n, periods: score / n * periods),
+    Metric(_growth, _total_return, "Total Return", 0.0, name="total_return", **_GROWTH),
+    Metric(_growth, _total_return, "Annualized Return", 0.0, name="annualized_return", **_GROWTH,
+           shown=lambda score, n, periods: (1 + score) ** (periods / n) - 1),
+    Metric(_four_moments, _psr, "Probabilistic Sharpe Ratio", 0.5, name="psr", shown=_probability, **_RATIO),
+    Metric(_active_moments, _information, "Information Ratio", 0.0, name="information_ratio",
+           needs_benchmark=True, shown=lambda score, n, periods: _annual_sharpe(score, n, 1)),
+    Metric(_comoments, _alpha, "Alpha", 0.0, name="alpha", needs_benchmark=True, excess=True,
+           shown=lambda score, n, periods: np.maximum(1 + score / n, 0) ** periods - 1),
+    Metric(_path, _max_drawdown, "Max Drawdown", name="max_drawdown",
+           join=_join_paths, start=(1.0,) * 4, compounds=True),
+    Metric(_path_and_moments, _calmar, "Calmar Ratio", 0.0, name="calmar", ratio=True,
+           join=_join_paths_and_moments, start=(1.0,) * 5 + (0.0,) * 2, compounds=True, annual_growth=4),
+    Metric(lambda pnl: (pnl > 0, np.ones_like(pnl)), _quotient, "Win Rate", name="win_rate", of_trades=True),
+    Metric(lambda pnl: _outcomes(pnl)[3:], _quotient, "Profit Factor", 1.0, name="profit_factor",
+           of_trades=True),
+    Metric(_outcomes, _expectancy, "Expectancy", 0.0, name="expectancy", of_trades=True),
+    Metric(lambda pnl: (np.ones_like(pnl), pnl, pnl * pnl), _sqn, "SQN", 0.0, name="sqn", of_trades=True),
+]}
+# fmt: on
+SHARPE = METRICS["sharpe"]
+TRADES_PER_BAR = Metric(np.ones_like, _per_bar, "Closed Trades", name="trades", of_trades=True)
+_ALIASES = {"max_dd": "max_drawdown", "total": "total_return", "total_profit": "total_return"}
 
 
 def find_metric(name: object) -> Metric:
     """Look a metric up by its own name or by vectorbt's, such as `sharpe_ratio`."""
     spelled = str(name).lower().replace(" ", "_")
-    aliases = {"max_dd": "max_drawdown", "total": "total_return"}
-    for candidate in (spelled, spelled.removesuffix("_ratio"), aliases.get(spelled)):
+    for candidate in (spelled, spelled.removesuffix("_ratio"), _ALIASES.get(spelled)):
         if candidate in METRICS:
             return METRICS[candidate]
-    known = ", ".join(METRICS)
-    raise OptionError(f"Unknown metric {name!r}. Choose one of {known}, or pass a function of the returns.")
+    raise OptionError(f"Unknown metric {name!r}. Choose one of {', '.join(METRICS)}, or pass a Metric.")

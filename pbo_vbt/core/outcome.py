@@ -1,57 +1,50 @@
-"""What cross-validating a search gives: each split's winner and rank, and what follows from them."""
+"""CSCV over all its splits: each split's winner, and how it did."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pbo_vbt.core import runtime
-from pbo_vbt.core.splits import Splits
+from pbo_vbt.core import threads
+from pbo_vbt.core.cross_validate import Rank, cross_validate, is_overfit, rank
+from pbo_vbt.core.rules import Rule
+from pbo_vbt.core.scorers import Scorer
+from pbo_vbt.core.splits import Chunk, Splits
 
-NULL_SPLITS = 256
-_FIELD_SAMPLE = 100_000
+_FIELD_SAMPLE = 30_000
+_STEPS_IN_A_JOB = 20_000_000  # Short jobs keep the progress bar moving and let Ctrl-C through.
 
 
-class Scores(NamedTuple):
-    """How each split's winner did."""
+class Figures(NamedTuple):
+    """Scores as users see them. NaN where there is none."""
 
     in_sample: np.ndarray
     out_of_sample: np.ndarray
-    lost: np.ndarray
-    earned: np.ndarray
-    """Out of sample, like `lost`. A winner that held cash did neither."""
+    field: np.ndarray
+    """Splits x a few: the out-of-sample scores of `field_trials`."""
 
 
-def is_overfit(ranks: np.ndarray, n_trials: int) -> np.ndarray:
-    """Where the winner ranks at or under the median out of sample, which is where its logit is <= 0."""
-    return ranks <= (n_trials + 1) / 2
+class Outcome:
+    """Each array has one element for each split."""
 
-
-def active_mean(total: np.ndarray, n_active: np.ndarray) -> np.ndarray:
-    """What the null takes from every active bar. Idle bars stay zero, so a trial keeps its time in cash."""
-    return total / np.maximum(n_active, 1)
-
-
-class Outcome(ABC):
     splits: Splits
     n_trials: int
-    seed: int
     winners: np.ndarray
+    """-1 where no trial qualified. Such a split has rank 1."""
     ranks: np.ndarray
+    overfit: np.ndarray
+    figures: Figures
+    broke_bound: float = 0.0
+    """The share of splits whose winner did not qualify on the test half."""
 
-    @cached_property
-    def overfit(self) -> np.ndarray:
-        return is_overfit(self.ranks, self.n_trials)
-
-    @cached_property
+    @property
     def pbo(self) -> float:
         return int(np.count_nonzero(self.overfit)) / self.splits.count
 
     @property
-    def logits(self) -> np.ndarray:
-        return np.log(self.ranks / (self.n_trials + 1 - self.ranks))
+    def unqualified(self) -> float:
+        """The share of splits without a winner."""
+        return int(np.count_nonzero(self.winners < 0)) / self.splits.count
 
     @property
     def sampling_error(self) -> float:
@@ -63,39 +56,52 @@ class Outcome(ABC):
         pairs = np.concatenate([flags[:n] / 2 + flags[::-1][:n] / 2, [0, 1]])
         return float(pairs.std(ddof=1) * np.sqrt((1 - self.splits.count / self.splits.possible) / n))
 
-    @property
-    @abstractmethod
-    def scores(self) -> Scores: ...
+    def sum_over_test(self, blocks: np.ndarray) -> np.ndarray:
+        """Each winner's sum of `blocks`, S x trials, over its test half. 0 where there is no winner."""
+        sums = [
+            np.where(self.splits.train(some), 0, blocks.T[self.winners[some]]).sum(axis=1)
+            for some in (
+                slice(*span) for span in threads.spans(self.splits.count, 1 + self.splits.count // 2**14)
+            )
+        ]
+        return np.where(self.winners < 0, 0, np.concatenate(sums))
 
-    @property
-    @abstractmethod
-    def field(self) -> np.ndarray:
-        """The out-of-sample scores of the trials in `_field_trials`."""
 
-    @property
-    @abstractmethod
-    def null(self) -> np.ndarray | None:
-        """Draws of PBO for this very grid, had it no skill."""
+def outcome(scorer: Scorer, splits: Splits, rule: Rule, pieces_per_block: int, rank: Rank = rank) -> Outcome:
+    found, steps = Outcome(), scorer.n_trials * scorer.steps
+    found.splits, found.n_trials = splits, scorer.n_trials
+    found.winners, found.ranks = np.empty(splits.count, np.int32), np.empty(splits.count)
+    others = field_trials(splits, scorer.n_trials)
+    kept, broke = np.empty((splits.count, 2 + others.shape[1])), np.zeros(splits.count, bool)
 
-    def _field_trials(self) -> np.ndarray:
-        """For each split, all trials or an evenly spaced sample that starts at a random one."""
-        n = min(self.n_trials, max(1, _FIELD_SAMPLE // self.splits.count))
-        starts = np.random.default_rng(self.seed).integers(self.n_trials, size=(self.splits.count, 1))
-        return (starts + np.arange(n) * self.n_trials // n) % self.n_trials
+    def record(chunk: Chunk) -> None:
+        scores, choice, ranks = cross_validate(scorer, chunk, rule, rank)
+        _, train, test, at = chunk
+        chosen, qualified = choice.trial[train], choice.found[train]
+        found.winners[at], found.ranks[at] = np.where(qualified, chosen, -1), np.where(qualified, ranks, 1)
+        kept[at, 0], kept[at, 1] = scores[train, chosen], scores[test, chosen]
+        kept[at, 2:] = scores[test[:, None], others[at]]
+        if choice.qualifies is not None:
+            broke[at] = qualified & ~choice.qualifies[test, chosen]
 
-    def _draw_null(
-        self, n_pieces: int, draws: int, threads: int, rank: Callable[[Splits, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        """PBO with the signs of whole pieces of the centred returns flipped at random, alike for all trials.
+    chunks = splits.chunks(pieces_per_block, scorer.n_trials, most=max(2, _STEPS_IN_A_JOB // steps // 2 * 2))
+    threads.run(record, chunks, scorer.threads, "PBO" if is_slow(scorer, splits.count) else None)
+    figures = scorer.shown(kept, chunks[0].halves[:1])  # All halves are equally long.
+    figures = np.where(kept > -np.inf, figures, np.nan)
+    figures[found.winners < 0, :2] = np.nan
+    found.figures = Figures(figures[:, 0].copy(), figures[:, 1].copy(), figures[:, 2:].copy())
+    found.overfit, found.broke_bound = is_overfit(found.ranks, scorer.n_trials), float(broke.mean())
+    return found
 
-        `rank` gives the winners' ranks from the splits and from one flag per piece, set where it is flipped.
-        """
-        splits = Splits.choose(self.splits.S, min(self.splits.count, NULL_SPLITS), self.seed)
-        flips = np.random.default_rng([self.seed, 1]).integers(2, size=(draws, n_pieces), dtype=np.uint8)
-        null = np.empty(draws)
 
-        def draw(i: int) -> None:
-            null[i] = np.count_nonzero(is_overfit(rank(splits, flips[i]), self.n_trials)) / splits.count
+def is_slow(scorer: Scorer, n_splits: int) -> bool:
+    """Whether it may be worth a progress bar."""
+    return not scorer.parallel or n_splits * scorer.n_trials * scorer.steps > 2e8
 
-        runtime.run(draw, range(draws), threads, "PBO by luck")
-        return null
+
+@lru_cache(maxsize=4)
+def field_trials(splits: Splits, n_trials: int) -> np.ndarray:
+    """For each split, all trials or an evenly spaced sample that starts at a random one."""
+    n = min(n_trials, max(1, _FIELD_SAMPLE // splits.count))
+    starts = np.random.default_rng(splits.seed).integers(n_trials, size=(splits.count, 1))
+    return ((starts + np.arange(n) * n_trials // n) % n_trials).astype(np.int32)

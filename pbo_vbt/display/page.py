@@ -10,17 +10,17 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from pbo_vbt.display import figures
+from pbo_vbt.display import figures, table
 from pbo_vbt.display.figures.odds import overview
 from pbo_vbt.display.figures.picture import Picture, grid
 from pbo_vbt.display.figures.style import surface
 
 if TYPE_CHECKING:
-    from pbo_vbt.results.grouped import GroupedResult
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.results.grouped import Grouped
+    from pbo_vbt.results.result import Result
 
 
-def write(result: PBOResult | GroupedResult, path: str | PathLike[str]) -> None:
+def write(result: Result | Grouped, path: str | PathLike[str]) -> None:
     """Write the verdict, the table, the screening and the pictures to `path`, in vectorbt's current theme."""
     from plotly.offline import get_plotlyjs
 
@@ -32,11 +32,11 @@ def write(result: PBOResult | GroupedResult, path: str | PathLike[str]) -> None:
     Path(path).write_bytes(page.encode())
 
 
-def _findings(result: PBOResult) -> str:
+def _findings(result: Result) -> str:
     screening = str(result.screening)
     rows = "".join(
         f"<div><dt>{escape(title)}</dt><dd>{escape(text)}</dd></div>"
-        for title, text in result.table()
+        for title, text in table.pairs(result)
         if text != screening
     )
     return f"""
@@ -51,7 +51,7 @@ def _findings(result: PBOResult) -> str:
 <p class="screening">{escape(screening)}</p>"""
 
 
-def _pictures(result: PBOResult) -> str:
+def _pictures(result: Result) -> str:
     pictures, reasons = figures.available(result)
     cards = "".join(
         _card(panel.title, panel.reading, pictures[name])
@@ -74,7 +74,7 @@ def _card(title: str, reading: str, picture: Picture, **layout: Any) -> str:
 </figure>"""
 
 
-def _groups(grouped: GroupedResult) -> str:
+def _groups(grouped: Grouped) -> str:
     pictured, note = figures.pictured_groups(grouped)
     sections = [
         f"""

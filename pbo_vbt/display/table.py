@@ -4,12 +4,11 @@ import html
 import math
 import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from pbo_vbt.results.result import PBOResult
+from pbo_vbt.results.result import Result
 
 SCALE = "Lower PBO is better. Luck scores about 0.5, not 0."
 _LINE = 88
@@ -21,7 +20,7 @@ class Row(NamedTuple):
     value: Any
 
 
-def rows(result: "PBOResult") -> list[Row]:
+def rows(result: Result) -> list[Row]:
     deflation, dominance, metric = result.deflation, result.dominance, result.metric_title
     sampled = (
         [Row("sampling_error", "PBO Sampling Error", result.sampling_error)] if result.sampling_error else []
@@ -34,6 +33,14 @@ def rows(result: "PBOResult") -> list[Row]:
         Row("null_high", "PBO by Luck, 95%", result.null_band[1]),
         Row("p_value", "P-Value", result.p_value),
         Row("verdict", "Verdict", result.verdict.code),
+        Row("edge_p_value", "Edge P-Value", result.edge_p_value),
+        Row("benchmark", "Benchmark", result.benchmark),
+        Row("benchmark_sharpe", "Benchmark's Sharpe Ratio", result.benchmark_sharpe),
+        Row("expected_sharpe", "Expected Sharpe Ratio", result.expected_sharpe),
+        Row("sharpe_low", "Expected Sharpe Ratio, 5%", result.sharpe_interval[0]),
+        Row("sharpe_high", "Expected Sharpe Ratio, 95%", result.sharpe_interval[1]),
+        Row("n_contenders", "Contenders", result.n_contenders),
+        Row("rule", "Rule", result.rule),
         Row("prob_loss", "Probability of Loss", result.prob_loss),
         Row("dsr", "Deflated Sharpe Ratio", result.dsr),
         Row("best_name", "Best Trial", result.best_name),
@@ -111,3 +118,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, bool | int | str) else str(value)
+
+
+def pairs(result: Result) -> list[tuple[str, str]]:
+    """The rows as text."""
+    return [(row.title, formatted(row.value)) for row in rows(result)]

@@ -1,6 +1,7 @@
 """The winner's Sharpe ratio, judged against the size of the search."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,17 +29,23 @@ class Deflation:
     """How many independent trials the scored ones amount to. It is shown, and not used."""
 
 
+def sharpe_ratio(n: Any, total: Any, squares: Any, periods: float) -> Any:
+    """Annual, from the number of returns, their sum and the sum of their squares."""
+    with np.errstate(all="ignore"):
+        return SHARPE.shown(SHARPE.score(n, total, squares), n, periods)
+
+
 def deflate(
     best: np.ndarray, sums: np.ndarray, sample: np.ndarray, n_trials: int, risk_free: float, periods: float
 ) -> Deflation:
     """`sums` holds each scored trial's sum, sum of squares and number of returns; `sample`, some of them."""
     totals, squares, counts = sums
     excess = totals - counts * risk_free, squares - risk_free * (2 * totals - counts * risk_free)
-    variance = float(SHARPE.figure(excess, counts, periods).var(ddof=1))
+    variance = float(sharpe_ratio(counts, *excess, periods).var(ddof=1))
     returns = best[~np.isnan(best)] - risk_free
     n, centred = len(returns), returns - returns.mean()
-    sharpe = float(SHARPE.figure((returns.sum(), returns @ returns), n, periods))
-    flat = is_flat(returns.sum(), returns @ returns, n)
+    sharpe = float(sharpe_ratio(n, returns.sum(), returns @ returns, periods))
+    flat = is_flat(n, returns.sum(), returns @ returns)
     scaled = centred / (centred.std() or 1)
     skew, kurtosis = (
         (0.0, 3.0) if flat else (float((scaled * scaled**2).mean()), float(((scaled**2) ** 2).mean()))

@@ -6,7 +6,7 @@ import numpy as np
 
 TOLERANCE = 0.01
 """The winners are among all trials, so in the far upper tail the field nearly always edges ahead."""
-_GRID = 256
+_GRID, _QUANTILES, _LARGEST = 256, 512, np.finfo(float).max
 
 
 @dataclass(frozen=True)
@@ -26,31 +26,30 @@ class Dominance:
 
 
 def compare(selected: np.ndarray, field: np.ndarray) -> Dominance:
-    scores = np.concatenate([selected, field.ravel()])
-    finite = scores[np.isfinite(scores)]
-    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
-    beyond = (high - low) / _GRID or 1.0  # Infinite scores stand just outside the finite ones; NaN is lowest.
-    scores = np.nan_to_num(scores, nan=low - beyond, neginf=low - beyond, posinf=high + beyond)
+    # Sorted, NaN is lowest. Infinite scores stand just outside the finite ones.
+    both = [np.sort(np.fmax(scores.ravel(), -np.inf)) for scores in (selected, field)]
+    finite = [scores[slice(*scores.searchsorted([-_LARGEST, np.inf]))] for scores in both]
+    ends = [end for scores in finite if len(scores) for end in scores[[0, -1]]] or [0.0]
+    beyond = (max(ends) - min(ends)) / _GRID or 1.0
+    both = [scores.clip(min(ends) - beyond, max(ends) + beyond) for scores in both]
 
-    order = np.argsort(scores)
-    steps, is_selected = scores[order], order < len(selected)
-    last_of_equals = np.r_[steps[1:] != steps[:-1], True]
-    steps = steps[last_of_equals]
-    selected_cdf = (is_selected.cumsum() / len(selected))[last_of_equals]
-    field_cdf = ((~is_selected).cumsum() / field.size)[last_of_equals]
-    lead = field_cdf - selected_cdf
-    integral = np.r_[0, np.cumsum(lead[:-1] * np.diff(steps))]
-
-    first_order = lead.min() >= -TOLERANCE and lead.max() > TOLERANCE
-    slack = TOLERANCE * scores.std()
-    second_order = first_order or (integral.min() >= -slack and integral.max() > slack)
-    grid = np.linspace(steps[0], steps[-1], _GRID)
-    at = np.searchsorted(steps, grid, side="right") - 1
-    return Dominance(
-        grid,
-        selected_cdf[at],
-        field_cdf[at],
-        np.interp(grid, steps, integral),
-        bool(first_order),
-        bool(second_order),
+    grid = np.linspace(min(both[0][0], both[1][0]), max(both[0][-1], both[1][-1]), _GRID)
+    # With long tails the grid misses the bulk, so the tests also look at quantiles.
+    points = np.concatenate([grid, *(scores[:: 1 + len(scores) // _QUANTILES] for scores in both)])
+    (selected_cdf, selected_area), (field_cdf, field_area) = (
+        _distribution(scores, points) for scores in both
     )
+    lead, integral = field_cdf - selected_cdf, field_area - selected_area
+    first_order = lead.min() >= -TOLERANCE and lead.max() > TOLERANCE
+    slack = TOLERANCE * both[1].std()
+    second_order = first_order or (integral.min() >= -slack and integral.max() > slack)
+    return Dominance(
+        grid, selected_cdf[:_GRID], field_cdf[:_GRID], integral[:_GRID], bool(first_order), bool(second_order)
+    )
+
+
+def _distribution(ordered: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distribution function of sorted scores at some points, and its integral up to each."""
+    under = ordered.searchsorted(points, side="right")
+    totals = ordered.cumsum()[under - 1] * (under > 0)
+    return under / len(ordered), (under * points - totals) / len(ordered)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbo_vbt.core import runtime
+from pbo_vbt.core import jit
 
 _MOST_STEPS, _FEWEST_STEPS, _STEADY = 200, 12, 0.1
 
@@ -27,11 +27,11 @@ class Likeness(NamedTuple):
 def compare(values: np.ndarray, left: np.ndarray, right: np.ndarray) -> Likeness:
     """Compare the columns `left` of rows x trials with the columns `right`, pair by pair."""
     out = np.empty((3, len(left)))
-    _compare(runtime.any_layout(values), left, right, out)
+    _compare(jit.any_layout(values), left, right, out)
     return Likeness(*out)
 
 
-@runtime.kernel()
+@jit.kernel()
 def _compare(values: Any, left: Any, right: Any, out: Any) -> None:
     for pair in range(len(left)):
         n = steady = same_sign = 0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pbo_vbt.core import runtime
+from pbo_vbt.core import jit
 from pbo_vbt.inputs.likeness import compare
 from pbo_vbt.inputs.model import Benchmark, Matrix, scattered
 
@@ -28,7 +28,7 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
     if np.count_nonzero((steady > 0.6) | (same_sign > 0.98)) <= 0.8 * compared:
         return None
     asset, sides, ages = np.zeros(len(values)), np.zeros(len(sample)), np.zeros(len(sample))
-    values = runtime.any_layout(values)
+    values = jit.any_layout(values)
     opposed, all_in, mirrored = _kinds(values, sample)
     if opposed:
         _follow_sides(values, sample, mirrored, sides, ages, np.empty(_VOTERS), asset)
@@ -39,14 +39,14 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
     return Benchmark(asset[:, None], np.zeros(len(matrix.labels), np.intp), name)
 
 
-@runtime.helper
+@jit.inlined
 def _holds(values: Any, row: int, column: int) -> bool:
     """Active on this bar and on both beside it, so that no fee of an entry or an exit is in its return."""
     before, after = values[max(row - 1, 0), column], values[min(row + 1, len(values) - 1), column]
     return abs(values[row, column] * before * after) > 0
 
 
-@runtime.helper
+@jit.inlined
 def _insert(ordered: Any, count: int, value: float) -> int:
     """Add a value to the first `count` of a sorted array."""
     place = count
@@ -57,12 +57,12 @@ def _insert(ordered: Any, count: int, value: float) -> int:
     return count + 1
 
 
-@runtime.helper
+@jit.inlined
 def _equal(a: float, b: float) -> bool:
     return abs(a - b) <= 1e-6 * abs(a)
 
 
-@runtime.kernel()
+@jit.kernel()
 def _kinds(values: Any, sample: Any) -> tuple[bool, bool, bool]:
     """Of two holders on a bar: whether their returns are often opposed, nearly always equal, or mirrored."""
     pairs = opposed = equal = mirrored = 0
@@ -78,7 +78,7 @@ def _kinds(values: Any, sample: Any) -> tuple[bool, bool, bool]:
     return opposed > 0.02 * pairs, equal > 0.8 * pairs, mirrored > 0.5 * opposed
 
 
-@runtime.kernel()
+@jit.kernel()
 def _fee(values: Any, sample: Any) -> float:
     """What an order costs. It shows where the trades begin, or end, with about the same loss."""
     for beside, alike in ((-1, 0.6), (1, 0.9)):  # Stops also end trades with losses, though less alike.
@@ -93,7 +93,7 @@ def _fee(values: Any, sample: Any) -> float:
     return 0.0
 
 
-@runtime.kernel()
+@jit.kernel()
 def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: Any) -> None:
     """For trials on one side: the median of a few holders, or else a trade's end bar, plus its fee.
 
@@ -114,7 +114,7 @@ def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: A
         asset[row] = voters[count // 2] if count else leaving
 
 
-@runtime.kernel()
+@jit.kernel()
 def _follow_sides(
     values: Any, sample: Any, mirrored: bool, sides: Any, ages: Any, voters: Any, asset: Any
 ) -> None:
@@ -145,7 +145,7 @@ def _follow_sides(
         asset[row] = voters[count // 2] if count else way * size
 
 
-@runtime.helper
+@jit.inlined
 def _way_of_longs(values: Any, row: int, sample: Any, ages: Any) -> float:
     """The sign of the long trials' returns, or 0 where it does not show.
 

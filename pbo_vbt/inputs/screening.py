@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.core.blocks import Blocks
-from pbo_vbt.core.edges import STEADY, Edges, find_edges
+from pbo_vbt.core.dispatch import summarize
 from pbo_vbt.core.metrics import is_flat
-from pbo_vbt.core.passes import ACTIVE, PRINT, SQUARES, SURVEY, TOTAL, VALID, Reading, summarize
+from pbo_vbt.core.summaries import Returns
+from pbo_vbt.core.survey import ACTIVE, PRINT, SQUARES, STEADY, SURVEY, TOTAL, VALID, Extents, find_extents
 from pbo_vbt.errors import DataError
 from pbo_vbt.inputs.labels import name_row, name_trials
 from pbo_vbt.inputs.levels import look_like_levels
@@ -73,6 +74,8 @@ class Search:
     """Flags the trials that are not constant."""
     kept: np.ndarray
     """The trials to score: live, and no copy of an earlier one."""
+    merged_into: np.ndarray
+    """For each trial, the earlier one that it is a copy of, or else itself."""
     usable: np.ndarray
     """The rows that screening left."""
     blocks: Blocks
@@ -94,14 +97,15 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
     n_rows = len(matrix.index)
     live, usable, unshared, gaps = np.ones(len(positions), bool), np.arange(n_rows), 0, False
     if options.screen:
-        edges = find_edges(matrix.read(positions))
-        live, gaps = ~edges.constant, bool((edges.end - edges.first).min() < n_rows)
+        extents = find_extents(matrix.read(positions))
+        live, gaps = ~extents.constant, bool((extents.end - extents.first).min() < n_rows)
         _require_choice(int(np.count_nonzero(live)), len(positions))
-        usable, unshared = _common_rows(matrix.labels, positions, edges)
+        usable, unshared = _common_rows(matrix.labels, positions, extents)
 
     while True:  # Once, unless NaN turns up: then again, skipping it and the rows that are blank.
         blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
-        survey = summarize(SURVEY, matrix.read(positions), len(positions), blocks.bounds, Reading(gaps))
+        parts = (Returns(*part, gaps=gaps) for part in matrix.read(positions))
+        survey = summarize(SURVEY, parts, len(positions), blocks.bounds)
         sums, whole = blocks.totals(survey)
         if options.screen:
             live &= ~_constant(sums)
@@ -115,11 +119,12 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
             raise _non_finite(matrix, positions[faulty], usable, options.screen)
         usable, gaps = np.setdiff1d(usable, blank, assume_unique=True), True
 
-    kept = live.nonzero()[0]
+    merged_into = np.arange(len(positions))
     if options.screen:
         scored = blocks.scored(survey)
-        kept = _distinct(scored, sums, live.nonzero()[0])
+        _merge_copies(scored, sums, live.nonzero()[0], merged_into)
         _refuse_levels(matrix, positions, live, scored, sums, blocks, options.embargo)
+    kept = (live & (merged_into == np.arange(len(positions)))).nonzero()[0]
     _require_choice(len(kept), len(positions))
 
     n_live = int(np.count_nonzero(live))
@@ -133,7 +138,9 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         embargoed_rows=options.S * options.embargo,
         reordered=matrix.reordered,
     )
-    return Search(matrix, positions, live, kept, usable, blocks, survey, sums, whole, gaps, screening)
+    return Search(
+        matrix, positions, live, kept, merged_into, usable, blocks, survey, sums, whole, gaps, screening
+    )
 
 
 def _constant(sums: np.ndarray) -> np.ndarray:
@@ -142,7 +149,7 @@ def _constant(sums: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):  # Huge values are refused next.
         # Prices can be as steady as rounded interest, and are to be refused, not set aside.
         interest = (squares * active <= _FIXED * total * total) & (np.abs(total) < 0.1 * active)
-        fixed = interest | is_flat(total, squares, active)
+        fixed = interest | is_flat(active, total, squares)
     return (fixed & (active > STEADY * sums[VALID])) | (squares == 0)
 
 
@@ -155,10 +162,10 @@ def _require_choice(n_distinct: int, n_given: int) -> None:
         )
 
 
-def _common_rows(labels: pd.Index, positions: np.ndarray, edges: Edges) -> tuple[np.ndarray, int]:
+def _common_rows(labels: pd.Index, positions: np.ndarray, extents: Extents) -> tuple[np.ndarray, int]:
     """The rows that all trials have, less the idle ones at each end, and how many only some trials have."""
-    live = ~edges.constant
-    first, end, first_active, end_active = (edge[live] for edge in edges[:4])
+    live = ~extents.constant
+    first, end, first_active, end_active = (extent[live] for extent in extents[:4])
     start, stop, span = first.max(), end.min(), end.max() - first.min()
     if 2 * (stop - start) < span:
         lengths = end - first
@@ -195,18 +202,19 @@ def _non_finite(matrix: Matrix, positions: np.ndarray, usable: np.ndarray, scree
     )
 
 
-def _distinct(scored: np.ndarray, sums: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    """Keep the first of each set of trials that agree in every piece. Sorting brings them together."""
+def _merge_copies(scored: np.ndarray, sums: np.ndarray, trials: np.ndarray, merged_into: np.ndarray) -> None:
+    """Merge trials that agree in every piece into the first of them. Sorting brings them together."""
     order = trials[sums[PRINT, trials].argsort()]
     tolerance = SAME * np.sqrt(sums[SQUARES, order[1:]])
     prints = sums[PRINT, order]
     same = prints[1:] - prints[:-1] <= tolerance
     if not same.any():
-        return trials
+        return
     later, earlier = order[1:][same], order[:-1][same]
     differences = (np.abs(scored[:, f, later] - scored[:, f, earlier]).max(axis=0) for f in (TOTAL, PRINT))
     same[same] = np.maximum(*differences) <= tolerance[same]
-    return np.sort(np.minimum.reduceat(order, np.flatnonzero(np.r_[True, ~same])))
+    begins = np.r_[True, ~same]
+    merged_into[order] = np.minimum.reduceat(order, begins.nonzero()[0])[begins.cumsum() - 1]
 
 
 def _refuse_levels(

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import vectorbt as vbt
 
-from pbo_vbt.audit import audit_search
+from pbo_vbt.audit import _audit_search
 from pbo_vbt.errors import DataError, NotASearchError
 from pbo_vbt.inputs.groups import find_groups
 from pbo_vbt.inputs.labels import describe, label_at
 from pbo_vbt.inputs.model import Matrix
 from pbo_vbt.inputs.sources import from_portfolio, to_matrix
 from pbo_vbt.options import Options
-from pbo_vbt.results.result import PBOResult
+from pbo_vbt.reports import PBOResult
+from pbo_vbt.selection.criteria import Criteria
 
 
 class Searches:
@@ -43,7 +44,14 @@ class Searches:
 
     def result(self, group: int) -> PBOResult:
         if group not in self._results:
-            self._results[group] = audit_search(self.matrix, np.flatnonzero(self.ids == group), self._options)
+            self._results[group] = _audit_search(
+                self.matrix,
+                np.flatnonzero(self.ids == group),
+                self._options,
+                Criteria.of(self._options),
+                None,
+                self.matrix,
+            )
         return self._results[group]
 
     def group_for(self, column: Any) -> int:

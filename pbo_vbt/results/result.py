@@ -1,103 +1,155 @@
-"""The result of auditing one search."""
+"""The figures of one audited search."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from os import PathLike
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from pbo_vbt.core.custom import CustomOutcome
-from pbo_vbt.core.metrics import find_metric
-from pbo_vbt.core.outcome import Outcome, Scores
-from pbo_vbt.core.passes import PRINT, SQUARES, TOTAL, VALID
-from pbo_vbt.display import table
-from pbo_vbt.errors import OptionError
+from pbo_vbt.core.lazy import lazy
+from pbo_vbt.core.outcome import Figures, Outcome
+from pbo_vbt.core.survey import SQUARES, TOTAL, VALID
+from pbo_vbt.errors import OptionError, ReturnsUnavailableError
 from pbo_vbt.inference.deflation import Deflation, deflate
 from pbo_vbt.inference.dominance import Dominance, compare
+from pbo_vbt.inference.edge import edge_p_value
+from pbo_vbt.inference.expected import Expectation, expect
+from pbo_vbt.inference.pieces import PieceSums
+from pbo_vbt.inference.reality_check import reality_check
 from pbo_vbt.inputs.calendar import Annualising
 from pbo_vbt.inputs.labels import describe, label_at
 from pbo_vbt.inputs.levels import looks_like_money
 from pbo_vbt.inputs.model import Matrix
-from pbo_vbt.inputs.scoring import Scored, as_blocks
-from pbo_vbt.inputs.screening import Screening
+from pbo_vbt.inputs.screening import Screening, Search
 from pbo_vbt.options import Options
-from pbo_vbt.results.returns import ReturnsLink
-from pbo_vbt.results.verdict import LEVEL, Verdict, judge, tail_share
+from pbo_vbt.results import unchanged
+from pbo_vbt.results.evidence import Market, market_of, piece_sums
+from pbo_vbt.results.holdout import Holdout
+from pbo_vbt.results.verdict import Facts, Verdict, band, judge, plain_verdict, tail_share
+from pbo_vbt.results.winner import Winner, describe_winner
+from pbo_vbt.selection.grid import levels_named
+from pbo_vbt.selection.reader import Reader
+from pbo_vbt.selection.selection import Selection
+
+
+class Scores(NamedTuple):
+    """How each split's winner did."""
+
+    in_sample: np.ndarray
+    out_of_sample: np.ndarray
+    lost: np.ndarray
+    earned: np.ndarray
+    """Out of sample, like `lost`. A winner that held cash did neither."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PBOResult:
+class Result:
     """Whether picking the winner of a search generalises. The dearer figures are computed when first read."""
 
     options: Options
-    screening: Screening
-    """What was set aside, and why."""
     annualising: Annualising
-    best_position: int
-    """The column of the winner over every row given."""
+    rule: str
+    """How the winner was chosen, in words."""
+    metric_title: str
+    break_even: float | None
+    """The score under which a trial has lost, where the metric has one."""
+    adaptive: bool
+    """The trials were proposed from scores over these rows, so all that is out of sample is NaN."""
+    holdout: Holdout | None
+    _search: Search
     _outcome: Outcome
-    _index: pd.Index
-    _columns: pd.Index
-    _best: np.ndarray
-    _sums: np.ndarray
     _sample: np.ndarray
-    _link: ReturnsLink
+    _source: Selection | None
+    """The way back to the returns, which pickling drops."""
+    _null_wanted: bool
 
     @classmethod
-    def of(cls, scored: Scored, options: Options, annualising: Annualising) -> "PBOResult":
-        search, outcome, best, sample = scored
-        matrix, kept = search.matrix, search.kept
-        sums = search.whole.take(kept, axis=1)
-        # Only the reader, since the matrix may hold on to a Portfolio.
-        bare = Matrix(matrix.index, matrix.labels, matrix.read)
-        link = ReturnsLink(bare, search.positions[kept], search.blocks, search.sums[PRINT, kept])
-        options = options if options.benchmark is None else replace(options, benchmark=None)
-        position, returns = int(search.positions[best]), search.take([best])[:, 0]
-        return cls(
-            options,
-            search.screening,
-            annualising,
-            position,
-            outcome,
-            matrix.index,
-            matrix.labels,
-            returns,
-            sums,
-            sample,
-            link,
+    def of(
+        cls, selection: Selection, options: Options, year: Annualising, across: str, holdout: Holdout | None
+    ) -> Self:
+        scoring = selection.scoring
+        criteria, matrix = scoring.criteria, scoring.search.matrix
+        adaptive = matrix.adaptive if options.adaptive is None else options.adaptive
+        result = cls(
+            options
+            if options.benchmark is None or options.benchmark is False
+            else replace(options, benchmark=None),
+            year,
+            criteria.in_words(across),
+            criteria.title,
+            criteria.break_even,
+            adaptive,
+            holdout,
+            scoring.search,
+            _without_tests(selection.outcome) if adaptive else selection.outcome,
+            selection.sample,
+            selection,
+            _null_wanted=not callable(criteria.metric),
         )
+        if not matrix.stable:
+            result._read("_best_returns", "_sums", "_market", "_gains")
+            for metric in criteria.metrics:
+                scoring.summaries(metric, flipped=True)
+        return result
+
+    def _read(self, *names: str) -> None:
+        for name in names:
+            getattr(self, name)
+
+    @property
+    def _selection(self) -> Selection:
+        if self._source is None:
+            raise ReturnsUnavailableError("A pickled result does not carry the returns. Audit them again.")
+        return self._source
 
     # The splits
 
     @property
     def pbo(self) -> float:
         """The share of splits in which the winner ranks at or under the median out of sample."""
-        return self._outcome.pbo
+        return math.nan if self.adaptive else self._outcome.pbo
 
     @property
     def sampling_error(self) -> float:
         """The standard error of `pbo` where the splits are a sample, else 0."""
-        return self._outcome.sampling_error
+        return 0.0 if self.adaptive else self._outcome.sampling_error
 
     @property
     def logits(self) -> np.ndarray:
         """The logit of the winner's relative rank out of sample, for each split."""
-        return _read_only(self._outcome.logits)
+        ranks = self._outcome.ranks
+        return _read_only(np.log(ranks / (self.n_trials + 1 - ranks)))
 
     @property
     def scores(self) -> Scores:
         """For each split, the winner's score on each side and whether it lost or earned out of sample."""
-        return Scores(*map(_read_only, self._outcome.scores))
+        trained, tested, _ = self._outcome.figures
+        return Scores(*map(_read_only, (trained, tested, self._gains < 0, self._gains > 0)))
+
+    @lazy
+    def _gains(self) -> np.ndarray:
+        return np.full(self.n_splits, np.nan) if self.adaptive else self._selection.gains
+
+    @property
+    def unqualified(self) -> float:
+        """The share of splits in which no trial met `require`, or had a score. They count as overfit."""
+        return self._outcome.unqualified
+
+    @property
+    def broke_bound(self) -> float:
+        """The share of splits in which the winner broke a bound of `require` out of sample."""
+        return self._outcome.broke_bound
 
     @property
     def splits(self) -> pd.DataFrame:
         """One row per split, in the order of `itertools.combinations` of the training blocks."""
+        winners, labels = self._outcome.winners, self.labels.to_flat_index()
         columns = {
-            "winner": self.labels.to_flat_index().take(self._outcome.winners),
+            "winner": (labels.astype(object).insert(len(labels), None) if self.unqualified else labels).take(
+                winners
+            ),
             "is_score": self.scores.in_sample,
             "oos_score": self.scores.out_of_sample,
             "rank": self._outcome.ranks,
@@ -108,17 +160,17 @@ class PBOResult:
     @property
     def prob_loss(self) -> float:
         """The share of splits in which the winner lost out of sample."""
-        return float(self.scores.lost.mean())
+        return math.nan if self.adaptive else np.count_nonzero(self._gains < 0) / self.n_splits
 
     @property
     def is_score(self) -> float:
         """The winner's mean score in sample."""
-        return _mean(self.scores.in_sample)
+        return _mean(self._outcome.figures.in_sample)
 
     @property
     def oos_score(self) -> float:
         """The winner's mean score out of sample."""
-        return _mean(self.scores.out_of_sample)
+        return _mean(self._outcome.figures.out_of_sample)
 
     @property
     def slope(self) -> float:
@@ -129,14 +181,15 @@ class PBOResult:
     def intercept(self) -> float:
         return self._degradation[1]
 
-    @cached_property
+    @lazy
     def _degradation(self) -> tuple[float, float]:
-        finite = np.isfinite(self.scores.in_sample) & np.isfinite(self.scores.out_of_sample)
-        x, y = self.scores.in_sample[finite], self.scores.out_of_sample[finite]
+        x, y, _ = self._outcome.figures
+        if not (finite := np.isfinite(x) & np.isfinite(y)).all():
+            x, y = x[finite], y[finite]
         if len(x) < 2 or x.min() == x.max():
             return math.nan, math.nan
         with np.errstate(all="ignore"):
-            slope = ((x - x.mean()) * (y - y.mean())).mean() / x.var()
+            slope = ((centred := x - x.mean()) * y).sum() / (centred * centred).sum()
             return float(slope), float(y.mean() - slope * x.mean())
 
     @property
@@ -146,11 +199,25 @@ class PBOResult:
         curves: dict[str, Any] = {name: _read_only(a) for name, a in vars(found).items() if np.ndim(a)}
         return replace(found, **curves)
 
-    @cached_property
+    @lazy
     def _dominance(self) -> Dominance:
-        return compare(self.scores.out_of_sample, self._outcome.field)
+        return compare(*self._outcome.figures[1:])
 
     # The trials
+
+    @property
+    def screening(self) -> Screening:
+        """What was set aside, and why."""
+        return self._search.screening
+
+    @property
+    def left_out(self) -> Mapping[str, tuple[str, ...]]:
+        """The names of recorded trials that are not in this audit, by reason. They count toward DSR."""
+        return {reason: tuple(names) for reason, names in self._search.matrix.left_out.items()}
+
+    @property
+    def _columns(self) -> pd.Index:
+        return self._search.matrix.labels
 
     @property
     def n_trials(self) -> int:
@@ -158,7 +225,7 @@ class PBOResult:
 
     @property
     def n_obs(self) -> int:
-        return self._link.blocks.rows.size
+        return self._search.blocks.rows.size
 
     @property
     def n_splits(self) -> int:
@@ -167,12 +234,35 @@ class PBOResult:
     @property
     def positions(self) -> np.ndarray:
         """The columns that were scored."""
-        return _read_only(self._link.positions)
+        return _read_only(self._search.positions[self._search.kept])
 
     @property
     def labels(self) -> pd.Index:
         """Their labels."""
-        return self._columns.take(self._link.positions)
+        return self._columns.take(self.positions)
+
+    @lazy
+    def _best(self) -> int:
+        return self._selection.best
+
+    @property
+    def _best_scored(self) -> int:
+        """The scored trial that is `best`, or that `best` is a copy of."""
+        return int(self._search.kept.searchsorted(self._search.merged_into[self._best]))
+
+    @lazy
+    def _best_returns(self) -> np.ndarray:
+        return unchanged.take(self._selection.scoring.search, np.array([self._best]))[:, 0]
+
+    @property
+    def best_position(self) -> int:
+        """The column of the winner over every row given. With `across`, its place among the sets."""
+        return int(self._search.positions[self._best])
+
+    @lazy
+    def winner(self) -> Winner:
+        """The drawdown, trades and exposure of `best`, and whether it lies on the edge of the grid."""
+        return describe_winner(self._selection.scoring, self._best, self._best_returns, self.compounds)
 
     @property
     def best(self) -> Any:
@@ -186,55 +276,55 @@ class PBOResult:
     @property
     def best_returns(self) -> pd.Series:
         """The winner's returns on the scored rows."""
-        rows = self._link.blocks.rows.ravel()
-        return pd.Series(self._best[rows], self._index[rows], name=self.best)
+        rows = self._search.blocks.rows.ravel()
+        return pd.Series(self._best_returns[rows], self._search.matrix.index[rows], name=self.best)
 
     @property
     def wins(self) -> pd.Series:
         """The share of splits that each trial won in sample."""
-        counts = np.bincount(self._outcome.winners, minlength=self.n_trials)
+        counts = np.bincount(self._outcome.winners + 1, minlength=self.n_trials + 1)[1:]
         return pd.Series(counts / self.n_splits, self.labels, name="wins")
 
     def wins_by(self, *levels: Hashable) -> pd.Series:
         """The share of splits won by each value of some parameters."""
-        if not levels or any(level not in self._columns.names and type(level) is not int for level in levels):
+        found = [levels_named(self._columns, level) for level in levels]
+        if not levels or not all(found):
             raise OptionError(
                 f"Name one or more of the parameters {list(self._columns.names)}, not {levels}."
             )
-        return self.wins.groupby(level=list(levels), dropna=False).sum()
+        wins = self.wins
+        return wins.groupby(
+            [wins.index.get_level_values(at) for each in found for at in each], dropna=False
+        ).sum()
 
     def returns(self, positions: Sequence[int] | np.ndarray | None = None) -> pd.DataFrame:
         """The scored rows of the scored trials, or of some of them, read again from the source."""
         trials = (
             np.arange(self.n_trials) if positions is None else np.unique(np.arange(self.n_trials)[positions])
         )
-        index = self._index[self._link.blocks.rows.ravel()]
-        return pd.DataFrame(self._link.take(trials), index, self.labels[trials], copy=False)
+        search = self._selection.scoring.search
+        rows = search.blocks.rows.ravel()
+        values = unchanged.take(search, search.kept[trials])[rows]
+        return pd.DataFrame(values, search.matrix.index[rows], self.labels[trials], copy=False)
 
-    @property
+    @lazy
     def compounds(self) -> bool:
         """False where the values are plainly P&L, which adds up."""
         return not looks_like_money(self._sample)
-
-    @property
-    def metric_title(self) -> str:
-        return "Score" if self._custom else find_metric(self.options.metric).title
-
-    @property
-    def break_even(self) -> float | None:
-        """The score under which a trial has lost, where the metric has one."""
-        return None if self._custom else find_metric(self.options.metric).break_even
-
-    @property
-    def _custom(self) -> bool:
-        return isinstance(self._outcome, CustomOutcome)
 
     # Against luck
 
     @property
     def null(self) -> np.ndarray | None:
-        """Draws of PBO for this very grid, had it no skill. For a custom metric, see `with_null`."""
-        return None if self._outcome.null is None else _read_only(self._outcome.null)
+        """Draws of PBO for this very grid, had it no skill. For a function as metric, see `with_null`."""
+        return None if self._null is None else _read_only(self._null)
+
+    @lazy
+    def _null(self) -> np.ndarray | None:
+        if self.adaptive or not self._null_wanted:
+            return None
+        self._read("_sums")  # Which checks that the returns are still the same.
+        return self._selection.null()
 
     @property
     def luck(self) -> float:
@@ -244,43 +334,127 @@ class PBOResult:
     @property
     def null_band(self) -> tuple[float, float]:
         """The range of PBO, 5% to 95%, that luck gives on this grid."""
-        low, high = np.quantile([math.nan] if self.null is None else self.null, [LEVEL, 1 - LEVEL])
-        return float(low), float(high)
+        return (math.nan, math.nan) if self._null is None else band(self._null)
 
     @property
     def p_value(self) -> float:
         """How often luck gives a PBO this low on this grid."""
         return math.nan if self.null is None else tail_share(self.null <= self.pbo)
 
-    @property
+    @lazy
     def verdict(self) -> Verdict:
-        totals, squares, counts = self._sums[[TOTAL, SQUARES, VALID]]
+        if self.compounds and (self._best_returns <= -1).any():
+            return plain_verdict("ruined")
+        if self._null is None:
+            return plain_verdict("adaptive" if self.adaptive else "untested")
+        totals, squares, counts = self._whole
         # Compounding costs about half the squares.
         gains = totals - counts * self.options.risk_free - self.compounds * squares / 2
-        earns = self.break_even is None or self.oos_score > self.break_even
-        bust = self.compounds and bool((self._best <= -1).any())
-        return judge(
-            self.pbo, self.null, 1 - self.scores.earned.mean(), earns, float((gains > 0).mean()), bust
+        facts = Facts(
+            self.pbo,
+            self._null,
+            no_gain=1 - np.count_nonzero(self._gains > 0) / self.n_splits,
+            earns=self.break_even is None or self.oos_score > self.break_even,
+            earners=np.count_nonzero(gains > 0) / len(gains),
+            edge_p_value=self.edge_p_value,
+            benchmark=self.benchmark,
+            unqualified=self.unqualified,
         )
+        return judge(facts)
 
-    def with_null(self) -> "PBOResult":
-        """This result, compared with luck. Only a custom metric needs this: 50,000 more calls a trial."""
-        if not isinstance(self._outcome, CustomOutcome):
+    def with_null(self) -> Self:
+        """This result, compared with luck. Only a function as metric needs this, and it is slow."""
+        if self._null_wanted:
             return self
-        blocks = as_blocks(self.returns().to_numpy(), self.options.S)
-        assert callable(self.options.metric)  # Only pickling drops it, and the returns with it.
-        return replace(
-            self, _outcome=self._outcome.with_null(self.options.metric, blocks, self._link.blocks.offsets)
+        unchanged.take(self._selection.scoring.search, self._search.kept)
+        tested = replace(self, _null_wanted=True)
+        tested._read(*_NEED_RETURNS)
+        return tested
+
+    # The edge
+
+    @lazy
+    def _sums(self) -> PieceSums:
+        sums = piece_sums(self._selection.scoring)
+        unchanged.check(self._selection, sums)
+        return sums
+
+    @lazy
+    def _market(self) -> Market:
+        return market_of(self._selection.scoring, self._best)
+
+    @property
+    def benchmark(self) -> str:
+        """What the edge is measured against, such as "buy-and-hold" or "cash"."""
+        return self._market.name
+
+    @property
+    def benchmark_sharpe(self) -> float:
+        return self._market.sharpe
+
+    @property
+    def benchmark_returns(self) -> pd.Series | None:
+        """On the scored rows. None for cash."""
+        rows, returns = self._search.blocks.rows.ravel(), self._market.returns
+        return (
+            None
+            if returns is None
+            else pd.Series(returns[rows], self._search.matrix.index[rows], name="benchmark")
         )
 
-    # The winner, deflated
+    @lazy
+    def edge_p_value(self) -> float:
+        """How often a search like this, with no alpha in any trial, shows a best alpha this convincing."""
+        return math.nan if self.adaptive else edge_p_value(self._sums, self.options.seed)
 
-    @cached_property
+    def reality_check(self, reps: int = 1000, block_size: int | None = None) -> float:
+        """The p-value of White's Reality Check that no trial earns more than `risk_free`. Needs `arch`."""
+        search, options = self._selection.scoring.search, self.options
+        reader = Reader(search.matrix, self.positions, options.risk_free, search.gaps)
+        unchanged.check(self._selection, piece_sums(self._selection.scoring))
+        return reality_check(reader.totals, search.blocks.rows.ravel(), reps, block_size, options.seed)
+
+    # What to expect
+
+    @lazy
+    def _expectation(self) -> Expectation:
+        if self.adaptive:
+            return Expectation(math.nan, (math.nan, math.nan), np.arange(self.n_trials))
+        return expect(self._sums, self._best_scored, self.annualising.periods, self.options.seed)
+
+    @property
+    def expected_sharpe(self) -> float:
+        """An estimate of the true annual Sharpe ratio of `best`, corrected for its having been chosen."""
+        return self._expectation.sharpe
+
+    @property
+    def sharpe_interval(self) -> tuple[float, float]:
+        """A 90% interval for that."""
+        return self._expectation.interval
+
+    @property
+    def n_contenders(self) -> int:
+        return len(self._expectation.contenders)
+
+    @property
+    def contenders(self) -> pd.Index:
+        """The labels of the trials that cannot be told from the truly best. They include `best`."""
+        positions = self.positions.copy()
+        positions[self._best_scored] = self.best_position
+        return self._columns.take(positions[self._expectation.contenders])
+
+    @lazy
+    def _whole(self) -> np.ndarray:
+        """The sum, the sum of squares and the number of each scored trial's returns, over every row given."""
+        return self._search.whole[[TOTAL, SQUARES, VALID]].take(self._search.kept, axis=1)
+
+    @lazy
     def deflation(self) -> Deflation:
-        n_trials, options = self.options.n_trials or self.n_trials, self.options
+        tried = self.n_trials + sum(map(len, self._search.matrix.left_out.values()))
+        n_trials, options = max(self.options.n_trials or 0, tried), self.options
         return deflate(
-            self._best,
-            self._sums[[TOTAL, SQUARES, VALID]],
+            self._best_returns,
+            self._whole,
             self._sample,
             n_trials,
             options.risk_free,
@@ -292,69 +466,51 @@ class PBOResult:
         """The Deflated Sharpe Ratio of `best`."""
         return self.deflation.dsr
 
-    def reality_check(self, reps: int = 1000, block_size: int | None = None) -> float:
-        """The p-value of White's Reality Check that no trial earns more than `risk_free`. Needs `arch`."""
-        from arch.bootstrap import RealityCheck
-
-        losses = self.options.risk_free - self.returns().to_numpy()
-        check = RealityCheck(
-            np.zeros(len(losses)), losses, block_size, reps, studentize=False, seed=self.options.seed
-        )
-        check.compute()
-        return float(check.pvalues["upper"])
-
-    # Showing it
-
-    def stats(self) -> pd.Series:
-        """All figures, the most important first."""
-        return pd.Series({row.title: row.value for row in table.rows(self)}, dtype=object)
-
-    def table(self) -> list[tuple[str, str]]:
-        """`stats()` as text."""
-        return [(row.title, table.formatted(row.value)) for row in table.rows(self)]
-
-    def to_dict(self) -> dict[str, Any]:
-        """All figures, as plain JSON. NaN and infinities are None."""
-        figures = {row.key: row.value for row in table.rows(self)} | {
-            "verdict_text": self.verdict.text,
-            "best": self.best,
-            "metric": _metric_name(self.options),
-            "periods_per_year": self.annualising.periods if self.annualising.known else None,
-            "screening": asdict(self.screening),
-        }
-        return table.plain(figures)
-
-    def plot(self, *panels: str, **layout: Any) -> Any:
-        """A plotly figure of all or some of: logits, luck, degradation, dominance, wins, equity."""
-        from pbo_vbt.display import figures
-
-        return figures.plot(self, *panels, **layout)
-
-    def to_html(self, path: str | PathLike[str]) -> None:
-        """Write the verdict, the table and the pictures as one page that opens offline."""
-        from pbo_vbt.display import page
-
-        page.write(self, path)
+    @property
+    def metric_name(self) -> str:
+        metric = self.options.metric
+        return metric if isinstance(metric, str) else getattr(metric, "__name__", self.metric_title)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A custom metric is left behind, since a lambda cannot be pickled."""
-        if not callable(self.options.metric):
-            return vars(self)
-        return vars(self) | {"options": replace(self.options, metric=_metric_name(self.options))}
+        """The returns are left behind, and so is a custom metric, since a lambda cannot be pickled."""
+        self._read(*_NEED_RETURNS)
+        matrix = self._search.matrix
+        search = replace(
+            self._search, matrix=Matrix(matrix.index, matrix.labels, _no_returns, left_out=self.left_out)
+        )
+        options = replace(self.options, metric=self.metric_name)
+        return vars(self) | {"options": options, "_search": search, "_source": None, "_sums": None}
 
     def __float__(self) -> float:
         return self.pbo
 
-    def __repr__(self) -> str:
-        return table.as_text(self.table(), self.verdict.text, self._scale)
 
-    def _repr_html_(self) -> str:
-        return table.as_html(self.table(), self.verdict.text, self._scale)
+_NEED_RETURNS = (
+    "_best",
+    "_best_returns",
+    "_gains",
+    "_market",
+    "winner",
+    "edge_p_value",
+    "_expectation",
+    "_null",
+)
 
-    @property
-    def _scale(self) -> str:
-        here = f" On this grid it scores {self.luck:.2f}." if abs(self.luck - 0.5) > 0.05 else ""
-        return table.SCALE + here
+
+def _no_returns(positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    return iter(())
+
+
+def _without_tests(outcome: Outcome) -> Outcome:
+    """What is left of an outcome whose test halves had been seen."""
+    left, unknown = Outcome(), np.full(outcome.splits.count, np.nan)
+    left.splits, left.n_trials, left.winners = outcome.splits, outcome.n_trials, outcome.winners
+    left.ranks, left.figures, left.broke_bound = (
+        unknown,
+        Figures(outcome.figures.in_sample, unknown, unknown),
+        math.nan,
+    )
+    return left
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -363,11 +519,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _metric_name(options: Options) -> str:
-    return getattr(options.metric, "__name__", str(options.metric))
-
-
 def _mean(scores: np.ndarray) -> float:
-    known = scores[~np.isnan(scores)]
+    known = scores[~missing] if (missing := np.isnan(scores)).any() else scores
     with np.errstate(all="ignore"):
         return float(known.mean()) if len(known) else math.nan

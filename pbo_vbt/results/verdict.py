@@ -1,6 +1,7 @@
-"""One sentence on a search, from its PBO, the PBO of luck and the probability of loss."""
+"""A sentence on a search, from its PBO, the PBO of luck, how the winners did and the edge test."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +11,28 @@ RELIABLE = 0.1
 
 SENTENCES = {
     "holds_up": "The selection holds up on this history: the winner beats the median trial out of sample "
-    "in {beats} of splits, more than luck would, and earns in {gain}.",
+    "in {beats} of splits, more than luck would, earns in {gain}, and there is an edge over {benchmark}.",
+    "only_exposure": "The ranking persists and the winner earns, but no trial shows an edge over "
+    "{benchmark}: the gain may all come from holding the asset.",
     "unreliable": "Better than luck, but not reliable: out of sample the winner falls to the bottom half "
-    "in {pbo} of splits and earns in {gain}.",
+    "in {pbo} of splits and earns in {gain}.{no_edge}",
     "persistent_loser": "The ranking persists, but the winner does not earn: out of sample it gains nothing "
     "or loses in {loss} of splits{average}.",
-    "all_earn": "The choice is no better than luck, but {earners} of the trials earned on this history, "
-    "so the gain comes from what they share, which may be the market, and not from the parameters.",
-    "luck": "No better than luck: the winner falls to the bottom half out of sample in {pbo} of splits, "
-    "and luck alone gives {low} to {high} on this grid.",
+    "all_earn": "The choice is no better than luck, and {earners} of the trials earned on this history. "
+    "{edge}",
+    "luck": "The choice is no better than luck: the winner falls to the bottom half out of sample in {pbo} "
+    "of splits, and luck alone gives {low} to {high} on this grid. {edge}",
     "worse_than_luck": "Worse than luck: the winner falls to the bottom half out of sample in {pbo} of "
     "splits, so leading in one part of this history meant trailing in the rest.",
     "ruined": "The winner went bust: it lost everything in one bar of this history, whatever its score says.",
     "inconclusive": "Too few splits or distinct trials to tell: the winner never falls to the bottom half, "
     "but luck alone does as well {p} of the time.",
-    "untested": "Not compared with luck yet: call with_null(), which scores a custom metric many more times.",
+    "untested": "Not compared with luck yet: call with_null(), which scores a function many more times.",
+    "adaptive": "The trials were proposed from scores over these same rows, so no half of them is out of "
+    "sample. Only rows that the optimiser never scored can judge the winner: pass them as holdout=.",
 }
+_EDGE = "But there is an edge over {}: the strategy worked here, and which parameters you pick hardly shows."
+_NO_EDGE = "No trial shows an edge over {}."
 
 
 @dataclass(frozen=True)
@@ -38,52 +45,85 @@ class Verdict:
         return self.text
 
 
+class Facts(NamedTuple):
+    """What a search is judged on."""
+
+    pbo: float
+    null: np.ndarray
+    no_gain: float
+    """The share of splits in which the winner lost or broke even. One that hardly trades never loses."""
+    earns: bool
+    """The winners average above break-even."""
+    earners: float
+    """The share of trials that gained over the whole history."""
+    edge_p_value: float
+    benchmark: str = "cash"
+    unqualified: float = 0.0
+    """The share of splits in which no trial met the bounds."""
+
+
+def plain_verdict(code: str) -> Verdict:
+    """One whose sentence holds no figures."""
+    return Verdict(code, SENTENCES[code])
+
+
+def judge(facts: Facts) -> Verdict:
+    code, (low, high) = _code(facts), band(facts.null)
+    shares = {
+        "pbo": facts.pbo,
+        "beats": 1 - facts.pbo,
+        "loss": facts.no_gain,
+        "gain": 1 - facts.no_gain,
+        "low": low,
+        "high": high,
+        "p": tail_share(facts.null <= facts.pbo),
+        "earners": facts.earners,
+    }
+    has_edge, benchmark = (
+        facts.edge_p_value <= LEVEL,
+        "cash" if facts.benchmark == "cash" else "the benchmark",
+    )
+    edge = (_EDGE if has_edge else _NO_EDGE).format(benchmark)
+    text = SENTENCES[code].format(
+        **{name: percent(share) for name, share in shares.items()},
+        average="" if facts.earns else " and averages break-even or less",
+        benchmark=benchmark,
+        edge=edge,
+        no_edge="" if has_edge else f" {edge}",
+    )
+    if facts.unqualified:
+        text += f" In {percent(facts.unqualified)} of splits no trial qualified, which counts as overfit."
+    return Verdict(code, text)
+
+
+def _code(facts: Facts) -> str:
+    pbo, null, no_gain = facts.pbo, facts.null, facts.no_gain
+    if tail_share(null <= pbo) <= LEVEL:
+        if no_gain >= 0.5 or not facts.earns:
+            return "persistent_loser"
+        if facts.edge_p_value <= LEVEL:
+            return "holds_up" if max(pbo, no_gain) <= RELIABLE else "unreliable"
+        return "unreliable" if facts.benchmark == "cash" else "only_exposure"
+    if tail_share(null >= pbo - facts.unqualified) <= LEVEL:
+        return "worse_than_luck"
+    if pbo == 0:
+        return "inconclusive"
+    return "all_earn" if facts.earners >= 1 - LEVEL and no_gain <= RELIABLE else "luck"
+
+
 def tail_share(as_extreme: np.ndarray) -> float:
     """The p-value of a simulation test, in which the observed search counts as one more draw."""
     return (1 + np.count_nonzero(as_extreme)) / (1 + len(as_extreme))
 
 
-def judge(
-    pbo: float, null: np.ndarray | None, no_gain: float, earns: bool, earners: float, bust: bool = False
-) -> Verdict:
-    """Judge a search.
-
-    `no_gain` is the share of splits in which the winner lost or broke even: a trial that hardly trades
-    leads a losing field without ever losing. `earns` says that the winners average above break-even, and
-    `earners` is the share of trials that gained over the whole history. `bust`: the best trial lost 100%.
-    """
-    if bust:
-        return Verdict("ruined", SENTENCES["ruined"])
-    if null is None:
-        return Verdict("untested", SENTENCES["untested"])
-    p_value = tail_share(null <= pbo)
-    if p_value <= LEVEL:
-        if no_gain >= 0.5 or not earns:
-            code = "persistent_loser"
-        else:
-            code = "holds_up" if max(pbo, no_gain) <= RELIABLE else "unreliable"
-    elif tail_share(null >= pbo) <= LEVEL:
-        code = "worse_than_luck"
-    elif pbo == 0:
-        code = "inconclusive"
-    else:
-        code = "all_earn" if earners >= 1 - LEVEL and no_gain <= RELIABLE else "luck"
-    low, high = np.quantile(null, [LEVEL, 1 - LEVEL])
-    shares = {
-        "pbo": pbo,
-        "beats": 1 - pbo,
-        "loss": no_gain,
-        "gain": 1 - no_gain,
-        "low": low,
-        "high": high,
-        "p": p_value,
-        "earners": earners,
-    }
-    figures = {name: _percent(share) for name, share in shares.items()}
-    average = "" if earns else " and averages break-even or less"
-    return Verdict(code, SENTENCES[code].format(average=average, **figures))
+def band(null: np.ndarray) -> tuple[float, float]:
+    """The 5% and 95% quantiles."""
+    low, high = np.interp(
+        [LEVEL * (len(null) - 1), (1 - LEVEL) * (len(null) - 1)], np.arange(len(null)), np.sort(null)
+    )
+    return float(low), float(high)
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """Never rounds a chance to a certainty."""
     return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 from pbo_vbt.audit import pbo, takes_options
 from pbo_vbt.errors import DataError, OptionError, StoreError, SweepError
 from pbo_vbt.inputs.model import Matrix
-from pbo_vbt.results.grouped import GroupedResult
-from pbo_vbt.results.result import PBOResult
+from pbo_vbt.reports import GroupedResult, PBOResult
 from pbo_vbt.trials.batch import Batch, Row, to_batch
 from pbo_vbt.trials.catalog import distinct_trials, identify
 from pbo_vbt.trials.files import axis_file

@@ -44,7 +44,7 @@ def test_small_integers_tie_exactly(metric, seed, n_trials, dtype):
     naive.assert_agrees(result, naive.cscv(values, 6, metric))
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", naive.OF_RETURNS)
 @given(searches(shortest_block=10), st.sampled_from([0, 2]), st.sampled_from([0, 1e-4]), SEEDS)
 @settings(max_examples=20)
 def test_every_metric(metric, search, embargo, risk_free, seed):
@@ -98,7 +98,7 @@ def test_ties_across_tiles(metric):
 @pytest.mark.parametrize("metric", ["sharpe", "calmar"])
 def test_sampled_splits(S, max_splits, metric):
     returns = naive.noise(5, 3 * S, 9)
-    halves = Splits.choose(S, max_splits, seed=3).blocks(slice(None))
+    halves = naive.blocks_of(Splits.choose(S, max_splits, seed=3))
     naive.assert_agrees(
         pbo(returns, S, metric, max_splits=max_splits, seed=3), naive.cscv(returns, S, metric, halves=halves)
     )

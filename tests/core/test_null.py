@@ -6,7 +6,7 @@ from pbo_vbt.core.metrics import METRICS
 from tests import naive
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", naive.OF_RETURNS)
 def test_a_draw_is_the_pbo_of_the_centred_returns_with_pieces_flipped(metric):
     returns, market = naive.noise(0, 96, 5) + np.arange(5) * 0.002, naive.noise(1, 96, 1)[:, 0] + 0.001
     returns[20:45, 1] = 0

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 from pbo_vbt import OptionError, pbo
-from pbo_vbt.core.splits import Splits, plan
-from tests.naive import noise
+from pbo_vbt.core.fast.sharpe.batches import batches as plan
+from pbo_vbt.core.splits import Splits
+from tests.naive import blocks_of, noise
 
 
 @pytest.mark.parametrize("S", [2, 4, 10, 16])
 def test_all_splits_come_in_the_order_of_combinations(S):
     expected = list(itertools.combinations(range(S), S // 2))
-    np.testing.assert_array_equal(Splits.choose(S, None, 0).blocks(slice(None)), expected)
+    np.testing.assert_array_equal(blocks_of(Splits.choose(S, None, 0)), expected)
 
 
 @pytest.mark.parametrize(
@@ -20,11 +21,11 @@ def test_all_splits_come_in_the_order_of_combinations(S):
 )
 def test_a_sample_is_seeded_distinct_balanced_and_paired(S, max_splits, count):
     splits = Splits.choose(S, max_splits, 1)
-    masks = splits.masks
+    masks = splits.bits
     assert len(set(masks)) == count
     assert (np.bitwise_count(masks) == S // 2).all()
     assert (masks ^ masks[::-1] == 2**S - 1).all()
-    assert not np.array_equal(masks, Splits.choose(S, max_splits, 2).masks)
+    assert not np.array_equal(masks, Splits.choose(S, max_splits, 2).bits)
     # Two blocks train together about as often as among all splits.
     together = np.mean(masks & np.uint64(3) == 3)
     assert together == pytest.approx((S / 2 - 1) / (2 * (S - 1)), abs=4 * 0.5 / math.sqrt(count))
@@ -43,7 +44,19 @@ def test_the_plan_holds_each_split_once(splits, threads):
             for parts in batch.rows[:, :2]
         ]
     assert len(trained) == splits.count
-    np.testing.assert_array_equal(np.array(trained)[order], splits.blocks(slice(None)))
+    np.testing.assert_array_equal(np.array(trained)[order], blocks_of(splits))
+
+
+@pytest.mark.parametrize("splits", [Splits(2, 2), Splits(6, 20), Splits(14, 3432), Splits(30, 3000)])
+@pytest.mark.parametrize("n_trials", [3, 50_000])
+def test_the_chunks_hold_each_split_once_and_test_on_the_rest(splits, n_trials):
+    chunks = splits.chunks(2, n_trials)
+    np.testing.assert_array_equal(
+        np.sort(np.concatenate([chunk.at for chunk in chunks])), range(splits.count)
+    )
+    for halves, train, test, at in chunks:
+        np.testing.assert_array_equal(halves[train], splits.train(at).repeat(2, axis=1))
+        np.testing.assert_array_equal(halves[test], ~halves[train])
 
 
 def test_all_splits_up_to_24_blocks():

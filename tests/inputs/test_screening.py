@@ -196,7 +196,6 @@ def test_compounding_metrics_refuse_percentages_and_money(metric, scale):
         ({"n_trials": 5}, "under the 21 distinct"),
         ({"by": "symbol"}, "not a level"),
         ({"metric": "alpha"}, "needs a benchmark"),
-        ({"benchmark": CLEAN[0]}, "benchmark is used by"),
     ],
 )
 def test_bad_option(options, message):

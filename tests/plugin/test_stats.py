@@ -53,7 +53,7 @@ def test_refused_data_shows_nan_and_the_reason(simulate, prices, arguments):
 
 
 def test_a_fault_in_the_plugin_does_not_make_stats_raise(pf, monkeypatch):
-    monkeypatch.setattr("pbo_vbt.plugin.searches.audit_search", lambda *_: 1 / 0)
+    monkeypatch.setattr("pbo_vbt.plugin.searches._audit_search", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in pf.copy().stats()["PBO Note"]
 
 

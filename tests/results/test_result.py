@@ -9,7 +9,7 @@ from arch.bootstrap import RealityCheck
 
 from pbo_vbt import OptionError, ReturnsUnavailableError, pbo, regimes
 from pbo_vbt.inference.dominance import compare
-from pbo_vbt.results.verdict import judge
+from pbo_vbt.results.verdict import Facts, judge
 from tests import naive
 
 LABELS = pd.MultiIndex.from_product([[5, 10, 20], [50, 100, 150, 200]], names=["fast", "slow"])
@@ -184,10 +184,24 @@ class TestVerdict:
         ],
     )
     def test_rules(self, value, prob_loss, earns, all_earn, code):
-        assert judge(value, self.NULL, prob_loss, earns, all_earn).code == code
+        assert judge(Facts(value, self.NULL, prob_loss, earns, all_earn, 0.01)).code == code
+
+    @pytest.mark.parametrize(
+        ("benchmark", "code"), [("cash", "unreliable"), ("buy-and-hold", "only_exposure")]
+    )
+    def test_nothing_holds_up_without_an_edge(self, benchmark, code):
+        verdict = judge(Facts(0.01, self.NULL, 0.02, True, 1.0, 0.06, benchmark))
+        assert verdict.code == code
+        assert "o trial shows an edge" in verdict.text
+
+    @pytest.mark.parametrize("no_gain", [0, 0.5])
+    def test_luck_says_whether_there_is_an_edge(self, no_gain):
+        with_edge, without = (judge(Facts(0.5, self.NULL, no_gain, True, 1.0, p)).text for p in (0.01, 0.5))
+        assert "there is an edge over cash" in with_edge
+        assert "No trial shows an edge over cash" in without
 
     def test_a_low_pbo_that_luck_matches_does_not_reassure(self):
-        assert judge(0.0, np.tile([0, 0.5, 1], 133), 0, True, False).code == "inconclusive"
+        assert judge(Facts(0.0, np.tile([0, 0.5, 1], 133), 0, True, False, 0.01)).code == "inconclusive"
 
     def test_an_edge_holds_up_and_fees_make_a_persistent_loser(self):
         assert regimes.planted().pbo().verdict.code == "holds_up"

@@ -12,8 +12,8 @@ from pbo_vbt.display.figures.style import literal
 from pbo_vbt.errors import OptionError, ReturnsUnavailableError
 
 if TYPE_CHECKING:
-    from pbo_vbt.results.grouped import GroupedResult
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.results.grouped import Grouped
+    from pbo_vbt.results.result import Result
 
 MOST_GROUPS = 12
 
@@ -24,7 +24,7 @@ class Panel:
 
     title: str
     reading: str
-    make: Callable[[PBOResult], Picture]
+    make: Callable[[Result], Picture]
 
 
 PANELS = {
@@ -63,12 +63,12 @@ OVERVIEW_TITLE = "PBO of each group"
 OVERVIEW_READING = "A group whose dot is on its grey band cannot be told from luck. Left is better."
 
 
-def plot(result: PBOResult, *panels: str, **layout: Any) -> Any:
+def plot(result: Result, *panels: str, **layout: Any) -> Any:
     """Draw a result.
 
     Parameters
     ----------
-    result : PBOResult
+    result : Result
     *panels : str
         Names from `PANELS`. By default, all that this result can show.
     **layout
@@ -83,7 +83,7 @@ def plot(result: PBOResult, *panels: str, **layout: Any) -> Any:
     return _figure([(PANELS[name].title, picture) for name, picture in pictures.items()], 2, layout)
 
 
-def plot_groups(grouped: GroupedResult, *panels: str, **layout: Any) -> Any:
+def plot_groups(grouped: Grouped, *panels: str, **layout: Any) -> Any:
     """Draw every group's PBO against luck, or the given panels with one row for each group.
 
     Panels are drawn for at most 12 groups: those with the highest PBO. The arguments are those of `plot`.
@@ -100,12 +100,12 @@ def plot_groups(grouped: GroupedResult, *panels: str, **layout: Any) -> Any:
     return _figure(cells, max(len(chosen), 2), ({"title": note} if note else {}) | layout)
 
 
-def draw(panel: str, result: PBOResult, fig: Any, row: int, col: int) -> None:
+def draw(panel: str, result: Result, fig: Any, row: int, col: int) -> None:
     """Draw a panel into one cell of a subplot figure, which must not share its x axis."""
     place(_panel(panel).make(result), fig, row, col)
 
 
-def available(result: PBOResult) -> tuple[dict[str, Picture], dict[str, str]]:
+def available(result: Result) -> tuple[dict[str, Picture], dict[str, str]]:
     """The pictures that a result can show, and why it cannot show the others."""
     pictures, reasons = {}, {}
     for name, panel in PANELS.items():
@@ -116,7 +116,7 @@ def available(result: PBOResult) -> tuple[dict[str, Picture], dict[str, str]]:
     return pictures, reasons
 
 
-def pictured_groups(grouped: GroupedResult) -> tuple[list[Any], str]:
+def pictured_groups(grouped: Grouped) -> tuple[list[Any], str]:
     """The scored groups that get pictures of their own, in their order, and a note if that is not all."""
     worst = sorted(grouped, key=lambda group: -grouped[group].pbo)[:MOST_GROUPS]
     groups = [group for group in grouped if group in worst]
@@ -128,7 +128,7 @@ def pictured_groups(grouped: GroupedResult) -> tuple[list[Any], str]:
     )
 
 
-def overview_size(grouped: GroupedResult) -> dict[str, int]:
+def overview_size(grouped: Grouped) -> dict[str, int]:
     return {"height": 170 + 24 * min(len(grouped.pbo), odds.NAMED_GROUPS)}
 
 

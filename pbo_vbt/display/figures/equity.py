@@ -11,7 +11,7 @@ from pbo_vbt.display.figures.picture import Picture, curve
 from pbo_vbt.display.figures.style import colour, literal, swatch
 
 if TYPE_CHECKING:
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.results.result import Result
 
 MOST_CURVES = 40
 RIVALS = 10
@@ -20,7 +20,7 @@ WINNER_STRETCHES = 500
 LOG_SCALE_RATIO = 20
 
 
-def equity(result: PBOResult) -> Picture:
+def equity(result: Result) -> Picture:
     n = result.n_trials
     sample = _sample(result.wins.to_numpy(), result.options.seed)
     field = _accumulate(result.returns(sample).to_numpy(), result.compounds)

@@ -13,15 +13,15 @@ from pbo_vbt.display.figures.style import colour, literal, share, swatch
 from pbo_vbt.errors import OptionError
 
 if TYPE_CHECKING:
-    from pbo_vbt.results.grouped import GroupedResult
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.results.grouped import Grouped
+    from pbo_vbt.results.result import Result
 
 BINS = 24
 NAMED_GROUPS = 60
 PBO_AXIS = {"title_text": "PBO", "range": (-0.02, 1.02), "zeroline": False}
 
 
-def logits(result: PBOResult) -> Picture:
+def logits(result: Result) -> Picture:
     """Histogram of the logits. Its bars end between whole ranks, as equal widths would look like a comb."""
     n = result.n_trials
     reach = math.log(2 * n + 1)
@@ -75,7 +75,7 @@ def logits(result: PBOResult) -> Picture:
     )
 
 
-def luck(result: PBOResult) -> Picture:
+def luck(result: Result) -> Picture:
     """Histogram of PBO under luck, with the PBO that was observed."""
     if result.null is None:
         raise OptionError("PBO under luck is slow for a custom metric. Ask for it with result.with_null().")
@@ -108,7 +108,7 @@ def luck(result: PBOResult) -> Picture:
     )
 
 
-def overview(grouped: GroupedResult) -> Picture:
+def overview(grouped: Grouped) -> Picture:
     """One row for each group: its PBO, on the band that luck would give it."""
     groups = [*grouped, *grouped.errors]
     scored = list(grouped.values())

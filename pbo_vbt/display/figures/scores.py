@@ -10,12 +10,12 @@ from pbo_vbt.display.figures.picture import Picture, curve
 from pbo_vbt.display.figures.style import colour, literal, share, swatch
 
 if TYPE_CHECKING:
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.results.result import Result
 
 MOST_DOTS = 2000
 
 
-def degradation(result: PBOResult) -> Picture:
+def degradation(result: Result) -> Picture:
     """The winner's score out of sample against its score in sample, for a sample of the splits."""
     inside, outside, lost, _ = result.scores
     finite = np.flatnonzero(np.isfinite(inside) & np.isfinite(outside))
@@ -60,7 +60,7 @@ def degradation(result: PBOResult) -> Picture:
     )
 
 
-def dominance(result: PBOResult) -> Picture:
+def dominance(result: Result) -> Picture:
     """The distribution functions of the winners' and of all trials' scores, and the area between them."""
     found = result.dominance
     grid, selected, field = found.grid, found.selected, found.field

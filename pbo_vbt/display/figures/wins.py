@@ -13,7 +13,7 @@ from pbo_vbt.display.figures.picture import Picture, ticks
 from pbo_vbt.display.figures.style import colour, literal, swatch
 
 if TYPE_CHECKING:
-    from pbo_vbt.results.result import PBOResult
+    from pbo_vbt.results.result import Result
 
 MOST_BARS = 100
 MOST_LEADERS = 12
@@ -54,7 +54,7 @@ class Bins:
         return {"title_text": self.title, **extent, **ticks(self.marks, max(most, 3))}
 
 
-def wins(result: PBOResult) -> Picture:
+def wins(result: Result) -> Picture:
     """Bars over one parameter, a heat map over two, or the leading trials where there is no parameter."""
     shares, columns = result.wins.to_numpy(), result.positions
     best = int(np.searchsorted(columns, result.best_position))

@@ -1,10 +1,12 @@
-"""A SIMD number type for Numba: eight trials side by side, with the ordinary operators.
+"""A SIMD number type for Numba: eight trials side by side, with the operators and functions of NumPy.
 
 Numba does not vectorise a floating-point maximum, or a walk down eight columns at once, without `fastmath`,
-which would break exact ties. `Lanes` states the vectors outright; LLVM maps them to whatever the CPU has.
-`where`, `minimum`, `maximum`, and `add` also take NumPy arrays, so one formula serves both worlds.
+which would break exact ties. `Vector` states the vectors outright; LLVM maps them to whatever the CPU has.
+Unlike NumPy's, `minimum(a, b)` and `maximum(a, b)` give `b` where either is NaN.
 """
 
+import ctypes
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,51 +16,50 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
+
+from pbo_vbt.core.metric import add
+from pbo_vbt.core.survey import multiply_add
 
 WIDTH = 8
 _INT32 = ir.IntType(32)
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"Vector({dtype})")
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), WIDTH))
 
 
-def where(condition: Any, a: Any, b: Any) -> Any:
-    return np.where(condition, a, b)
+def padded(summaries: np.ndarray) -> np.ndarray:
+    """A copy of pieces x fields x trials, filled up with zeros to whole vectors."""
+    out = aligned((*summaries.shape[:2], whole_vectors(summaries.shape[2])))
+    out[..., : summaries.shape[2]], out[..., summaries.shape[2] :] = summaries, 0
+    return out
 
 
-def minimum(a: Any, b: Any) -> Any:
-    """In a kernel, `b` where either is NaN."""
-    return np.minimum(a, b)
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """An uninitialised array that starts on a cache line, so that no load of a vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, offset=-address % 64)
 
 
-def maximum(a: Any, b: Any) -> Any:
-    """In a kernel, `b` where either is NaN."""
-    return np.maximum(a, b)
-
-
-def multiply_add(a: Any, b: Any, c: Any) -> Any:
-    """In a kernel, one instruction where the CPU has it."""
-    return a * b + c
-
-
-def add(a: Any, b: Any) -> Any:
-    """Add two tuples field by field."""
-    return tuple(map(operator.add, a, b))
+def whole_vectors(n: int) -> int:
+    return -(-n // WIDTH) * WIDTH
 
 
 def _vector(builder: Any, scalars: list[Any]) -> Any:
     vector = ir.Constant(ir.VectorType(scalars[0].type, WIDTH), ir.Undefined)
-    for lane, scalar in enumerate(scalars):
-        vector = builder.insert_element(vector, scalar, _INT32(lane))
+    for i, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, _INT32(i))
     return vector
 
 
@@ -67,23 +68,23 @@ def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
-    """Pass lanes through; repeat a scalar."""
-    if isinstance(kind, Lanes):
+    """Pass a vector through; repeat a scalar."""
+    if isinstance(kind, Vector):
         return value
     return _vector(builder, [context.cast(builder, value, kind, dtype)] * WIDTH)
 
 
 def _number_type(kinds: Any) -> Any:
-    return next((k.dtype for k in kinds if isinstance(k, Lanes) and k.dtype != types.boolean), types.float64)
+    return next((k.dtype for k in kinds if isinstance(k, Vector) and k.dtype != types.boolean), types.float64)
 
 
 def _elementwise(function: Any, emit: Callable[..., Any], arity: int = 2, gives_mask: bool = False) -> None:
-    """Teach Numba `function` on lanes, with scalars mixed in."""
+    """Teach Numba `function` on vectors, with scalars mixed in."""
 
-    def result(*kinds: Any) -> Lanes | None:
-        if not any(isinstance(kind, Lanes) for kind in kinds):
+    def result(*kinds: Any) -> Vector | None:
+        if not any(isinstance(kind, Vector) for kind in kinds):
             return None
-        return Lanes(types.boolean if gives_mask else _number_type(kinds))
+        return Vector(types.boolean if gives_mask else _number_type(kinds))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         dtype = _number_type(signature.args)
@@ -92,9 +93,9 @@ def _elementwise(function: Any, emit: Callable[..., Any], arity: int = 2, gives_
 
     typers = [lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c)]
     type_callable(function)(lambda _: typers[arity - 1])
-    lower_builtin(function, Lanes, *[types.Any] * (arity - 1))(lower)
+    lower_builtin(function, Vector, *[types.Any] * (arity - 1))(lower)
     if arity == 2:
-        lower_builtin(function, types.Number, Lanes)(lower)
+        lower_builtin(function, types.Number, Vector)(lower)
 
 
 def _call(name: str) -> Callable[..., Any]:
@@ -115,18 +116,20 @@ def _pick(sign: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b)
 
 
+for _sign, _name in {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">=": "ge", ">": "gt"}.items():
+    _elementwise(getattr(operator, _name), _compare(_sign), gives_mask=True)
 _elementwise(operator.add, ir.IRBuilder.fadd)
 _elementwise(operator.sub, ir.IRBuilder.fsub)
 _elementwise(operator.mul, ir.IRBuilder.fmul)
 _elementwise(operator.truediv, ir.IRBuilder.fdiv)
-_elementwise(operator.lt, _compare("<"), gives_mask=True)
-_elementwise(operator.le, _compare("<="), gives_mask=True)
-_elementwise(operator.eq, _compare("=="), gives_mask=True)
-_elementwise(minimum, _pick("<"))
-_elementwise(maximum, _pick(">"))
+_elementwise(operator.neg, ir.IRBuilder.fneg, arity=1)
 _elementwise(abs, _call("fabs"), arity=1)
+_elementwise(np.abs, _call("fabs"), arity=1)
+_elementwise(np.sqrt, _call("sqrt"), arity=1)
+_elementwise(np.minimum, _pick("<"))
+_elementwise(np.maximum, _pick(">"))
+_elementwise(np.where, ir.IRBuilder.select, arity=3)
 _elementwise(multiply_add, _call("fmuladd"), arity=3)
-_elementwise(where, ir.IRBuilder.select, arity=3)
 
 
 @type_callable(add)
@@ -143,10 +146,10 @@ def _lower_add(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def choose(_: Any, mask: Any, a: Any, b: Any) -> Any:
-    """`where` for tuples of lanes, by one mask for all fields or by a tuple of one flag for each."""
+    """`np.where` for tuples of vectors."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        masks = [values[0]] * a.count if isinstance(mask, Lanes) else cgutils.unpack_tuple(builder, values[0])
+        masks = [values[0]] * a.count
         fields = map(builder.select, masks, *(cgutils.unpack_tuple(builder, value) for value in values[1:]))
         return context.make_tuple(builder, a, list(fields))
 
@@ -155,12 +158,12 @@ def choose(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def fill(_: Any, value: Any, array: Any) -> Any:
-    """Repeat a number, or each of a tuple of numbers, in lanes of the array's precision."""
-    lanes = Lanes(array.dtype)
-    result = types.UniTuple(lanes, value.count) if isinstance(value, types.UniTuple) else lanes
+    """Repeat a number, or each of a tuple of numbers, in vectors of the array's precision."""
+    wide = Vector(array.dtype)
+    result = types.UniTuple(wide, value.count) if isinstance(value, types.UniTuple) else wide
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        if result is lanes:
+        if result is wide:
             return _spread(context, builder, values[0], value, array.dtype)
         numbers = cgutils.unpack_tuple(builder, values[0])
         fields = [_spread(context, builder, number, value.dtype, array.dtype) for number in numbers]
@@ -174,8 +177,8 @@ def _pointer(context: Any, builder: Any, kind: Any, value: Any, indices: list[An
     return cgutils.get_item_pointer(context, builder, kind, array, indices)
 
 
-def _lanes_pointer(context: Any, builder: Any, kind: Any, value: Any, indices: list[Any]) -> Any:
-    vector = context.get_value_type(Lanes(kind.dtype))
+def _vector_pointer(context: Any, builder: Any, kind: Any, value: Any, indices: list[Any]) -> Any:
+    vector = context.get_value_type(Vector(kind.dtype))
     return builder.bitcast(_pointer(context, builder, kind, value, indices), vector.as_pointer())
 
 
@@ -183,14 +186,15 @@ def _field_pointers(context: Any, builder: Any, signature: Any, values: Any) -> 
     kind, *_, fields = signature.args
     array, row, column, _ = values
     return [
-        _lanes_pointer(context, builder, kind, array, [row, row.type(f), column]) for f in range(fields.count)
+        _vector_pointer(context, builder, kind, array, [row, row.type(f), column])
+        for f in range(fields.count)
     ]
 
 
 @intrinsic
 def load(_: Any, array: Any, row: Any, column: Any, like: Any) -> Any:
-    """`array[row, :, column : column + WIDTH]` as a tuple of lanes, with as many fields as `like`."""
-    result = types.UniTuple(Lanes(array.dtype), like.count)
+    """`array[row, :, column : column + WIDTH]` as a tuple of vectors, with as many fields as `like`."""
+    result = types.UniTuple(Vector(array.dtype), like.count)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = _field_pointers(context, builder, signature, values)
@@ -204,7 +208,7 @@ def store(_: Any, array: Any, row: Any, column: Any, fields: Any) -> Any:
     """The reverse of `load`. Rounds to the array's precision."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = context.get_value_type(Lanes(array.dtype))
+        vector = context.get_value_type(Vector(array.dtype))
         pointers = _field_pointers(context, builder, signature, values)
         for field, pointer in zip(cgutils.unpack_tuple(builder, values[3]), pointers, strict=True):
             builder.store(builder.fptrunc(field, vector), pointer, align=2)
@@ -214,43 +218,43 @@ def store(_: Any, array: Any, row: Any, column: Any, fields: Any) -> Any:
 
 @intrinsic
 def gather(_: Any, matrix: Any, row: Any, columns: Any, start: Any) -> Any:
-    """`matrix[row, columns[start : start + WIDTH]]` as float64 lanes."""
+    """`matrix[row, columns[start : start + WIDTH]]` as a float64 vector."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         cells = []
-        for lane in range(WIDTH):
-            at = builder.add(values[3], values[3].type(lane))
+        for i in range(WIDTH):
+            at = builder.add(values[3], values[3].type(i))
             column = builder.load(_pointer(context, builder, columns, values[2], [at]))
             cell = builder.load(_pointer(context, builder, matrix, values[0], [values[1], column]))
             cells.append(context.cast(builder, cell, matrix.dtype, types.float64))
         return _vector(builder, cells)
 
-    return Lanes(types.float64)(matrix, types.intp, columns, types.intp), emit
+    return Vector(types.float64)(matrix, types.intp, columns, types.intp), emit
 
 
 @intrinsic
-def run_of(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """`matrix[row, column : column + WIDTH]` as float64 lanes, where those are adjacent in memory."""
+def adjacent(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`matrix[row, column : column + WIDTH]` as a float64 vector, where those are adjacent in memory."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        cells = builder.load(_lanes_pointer(context, builder, matrix, values[0], list(values[1:])), align=4)
-        return builder.fpext(cells, context.get_value_type(Lanes(types.float64)))
+        cells = builder.load(_vector_pointer(context, builder, matrix, values[0], list(values[1:])), align=4)
+        return builder.fpext(cells, context.get_value_type(Vector(types.float64)))
 
-    return Lanes(types.float64)(matrix, types.intp, types.intp), emit
+    return Vector(types.float64)(matrix, types.intp, types.intp), emit
 
 
 @intrinsic
-def signs(_: Any, lanes: Any) -> Any:
-    """An integer with one bit for each lane, set where its sign is minus, or where a mask holds."""
+def signs(_: Any, wide: Any) -> Any:
+    """An integer with one bit for each element, set where its sign is minus, or where a mask holds."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         minus = values[0]
-        if lanes.dtype != types.boolean:
-            integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), WIDTH)
+        if wide.dtype != types.boolean:
+            integers = ir.VectorType(ir.IntType(wide.dtype.bitwidth), WIDTH)
             minus = builder.icmp_signed("<", builder.bitcast(minus, integers), integers(None))
         return builder.zext(builder.bitcast(minus, ir.IntType(WIDTH)), ir.IntType(64))
 
-    return types.int64(lanes), emit
+    return types.int64(wide), emit
 
 
 @intrinsic
@@ -263,24 +267,8 @@ def first_bit(_: Any, bits: Any) -> Any:
     return bits(bits), lambda _, builder, __, values: builder.cttz(*values, cgutils.true_bit)
 
 
-@intrinsic
-def counter(_: Any) -> Any:
-    """Integer lanes at zero."""
-    return Lanes(types.int64)(), lambda *_: ir.Constant(ir.VectorType(ir.IntType(64), WIDTH), None)
-
-
-@intrinsic
-def tally(_: Any, counts: Any, mask: Any) -> Any:
-    """Add one to the counter's lanes in which the mask holds."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.add(values[0], builder.zext(values[1], values[0].type))
-
-    return counts(counts, mask), emit
-
-
 def _reduction(combine: Callable[..., Any]) -> Any:
-    def reduce(_: Any, lanes: Any) -> Any:
+    def reduce(_: Any, wide: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
             vector, step = values[0], WIDTH
             while step := step // 2:
@@ -288,11 +276,10 @@ def _reduction(combine: Callable[..., Any]) -> Any:
                 vector = combine(builder, vector, swapped)
             return builder.extract_element(vector, _INT32(0))
 
-        return lanes.dtype(lanes), emit
+        return wide.dtype(wide), emit
 
     return intrinsic(reduce)
 
 
-counted = _reduction(ir.IRBuilder.add)
 highest = _reduction(_pick(">"))
 lowest = _reduction(_pick("<"))

@@ -1,6 +1,6 @@
 """On which side of the median a winner ranks by Sharpe, told for most splits from 16-bit sums alone.
 
-With s the sum of a half and q its sum of squares, a trial is under a winner of ratio r where s < r sqrt(q).
+A trial is under a winner of ratio r where s < r sqrt(q).
 Take `tilt * q` from both sides. The left is then one number that adds up over the pieces. The right changes
 little over the trials' range of q, so its least and its greatest value bound the winner's rank.
 """
@@ -10,18 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbo_vbt.core import runtime
-from pbo_vbt.core.lanes import add
-from pbo_vbt.core.rough import Rough
-from pbo_vbt.core.splits import Batch
-from pbo_vbt.core.tables import halves, new_table, tabulate
+from pbo_vbt.core import jit
+from pbo_vbt.core.fast.sharpe.batches import Batch, halves, new_table, tabulate
+from pbo_vbt.core.fast.sharpe.rounded import Rounded
 
 _TILE = 2048
 _FULL_SCALE = 32_000  # Leaves room in 16 bits for rounding.
 _UNDER, _OVER, _LOWEST, _HIGHEST = range(4)
 
 
-class Sketch(NamedTuple):
+class ShortSums(NamedTuple):
     sums: np.ndarray
     """Pieces x 1 x trials: `s - tilt * q`, in whole steps."""
     n_trials: int
@@ -30,29 +28,31 @@ class Sketch(NamedTuple):
     """How many steps make 1."""
 
     @classmethod
-    def of(cls, rough: Rough) -> "Sketch":
-        n_trials, tilt = len(rough.trials), rough.median / 2  # The slope of r sqrt(q) in a typical half.
-        steps = _FULL_SCALE / (rough.reach + abs(tilt))
-        totals, squares = rough.summaries[:, :, :n_trials].swapaxes(0, 1)
-        sums = np.zeros((len(totals), 1, rough.summaries.shape[2]), np.int16)
+    def of(cls, rounded: Rounded) -> "ShortSums":
+        n_trials, tilt = len(rounded.trials), rounded.median / 2  # The slope of r sqrt(q) in a typical half.
+        steps = _FULL_SCALE / (rounded.reach + abs(tilt))
+        totals, squares = rounded.summaries[:, :, :n_trials].swapaxes(0, 1)
+        sums = np.zeros((len(totals), 1, rounded.summaries.shape[2]), np.int16)
         sums[:, 0, :n_trials] = np.rint((totals - tilt * squares) * steps)
         return cls(sums, n_trials, tilt, steps)
 
-    def settle(self, batch: Batch, ranges: np.ndarray, keys: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        """Write a rank on the right side of the median for most splits, and list the others.
+    def bound_ranks(
+        self, batch: Batch, ranges: np.ndarray, keys: np.ndarray, ranks: np.ndarray
+    ) -> np.ndarray:
+        """Write a lower bound on each rank. List the splits whose side of the median is still open.
 
         `ranges` holds the least and the greatest q in each part, and `keys` each winner's r|r|.
         """
         table, bounds = new_table(batch, self.sums, _TILE), np.empty((len(keys), 4), np.int32)
         pending = np.arange(len(keys))
-        return pending[: _settle(self, batch, table, ranges, keys, bounds, pending, ranks)]
+        return pending[: _bound_ranks(self, batch, table, ranges, keys, bounds, pending, ranks)]
 
 
-@runtime.kernel()
-def _settle(
-    sketch: Sketch, batch: Batch, table: Any, ranges: Any, keys: Any, bounds: Any, pending: Any, ranks: Any
+@jit.kernel()
+def _bound_ranks(
+    short: ShortSums, batch: Batch, table: Any, ranges: Any, keys: Any, bounds: Any, pending: Any, ranks: Any
 ) -> int:
-    sums, n_trials, tilt, steps = sketch
+    sums, n_trials, tilt, steps = short
     # Each piece of a half is off by half a step. Float32 and the cut to whole steps add under one each.
     slack = len(sums) / 4 + 2
     for split in range(len(keys)):
@@ -69,7 +69,7 @@ def _settle(
 
     n_pending, median = len(keys), (n_trials + 1) // 2
     for start in range(0, n_trials, table.shape[2]):
-        width = min(tabulate(table, sums, start, batch, add, (0,), False), n_trials - start)
+        width = min(tabulate(table, sums, start, batch, (0,)), n_trials - start)
         n_visited, n_pending = n_pending, 0
         for i in range(n_visited):
             split = pending[i]

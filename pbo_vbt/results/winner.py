@@ -1,0 +1,44 @@
+"""What holding the best trial was like."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbo_vbt.selection.grid import on_edge
+from pbo_vbt.selection.scoring import Scoring
+
+
+@dataclass(frozen=True)
+class Winner:
+    """Over every row given. Across assets, trades and exposure are the mean over them."""
+
+    max_drawdown: float
+    """Negative. NaN for P&L."""
+    trades: float
+    """Closed trades. NaN where the source knows none."""
+    spells: int
+    """Unbroken runs of bars with a return, between bars in cash."""
+    exposure: float
+    """The share of bars with a position or, where positions are not known, with a return."""
+    on_edge: tuple[str, ...]
+    """The parameters in which it has the lowest or the highest value tried."""
+
+
+def describe_winner(scoring: Scoring, best: int, returns: np.ndarray, compounds: bool) -> Winner:
+    search, accounts = scoring.search, scoring.reader.matrix.accounts
+    returns = returns[~np.isnan(returns)]
+    active, drawdown, trades = returns != 0, math.nan, math.nan
+    exposure = active.mean()
+    if compounds:
+        with np.errstate(all="ignore"):
+            equity = np.cumprod(np.maximum(1 + returns, 0))
+            drawdown = float((equity / np.maximum(np.maximum.accumulate(equity), 1)).min() - 1)
+    if accounts is not None:
+        positions = np.sort(scoring.reader.positions[scoring.assets(np.array([best]))[:, 0]])
+        trades = len(accounts.closed_trades(positions).row) / len(positions)
+        exposure = np.mean([accounts.weights(position).any(axis=1).mean() for position in positions])
+    spells = int(np.count_nonzero(active[1:] > active[:-1]) + active[0])
+    labels = search.matrix.labels
+    labels = labels if len(search.positions) == len(labels) else labels[search.positions]
+    return Winner(drawdown, trades, spells, float(exposure), on_edge(labels, best))

@@ -1,0 +1,219 @@
+"""The scorer and the rule of one search, over any pieces of its history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+
+from pbo_vbt.core import dispatch
+from pbo_vbt.core.lazy import lazy
+from pbo_vbt.core.metric import Metric, add
+from pbo_vbt.core.metrics import TRADES_PER_BAR, moments
+from pbo_vbt.core.rules import Bound, Rule
+from pbo_vbt.core.scorers import FunctionScorer, MeanScorer, Scorer
+from pbo_vbt.core.summaries import centre, centred
+from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, VALID, flipped_moments
+from pbo_vbt.errors import OptionError
+from pbo_vbt.inputs.benchmark import recover_benchmark
+from pbo_vbt.inputs.model import Benchmark
+from pbo_vbt.inputs.screening import SAME, Search
+from pbo_vbt.selection import grid
+from pbo_vbt.selection.criteria import Criteria
+from pbo_vbt.selection.reader import BOTH_SIGNS, Reader
+
+ForTrials = Callable[[Metric, np.ndarray], Scorer]
+"""Makes the scorer of a metric for some of the reader's trials."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    search: Search
+    """With `across=`, its trials are the parameter sets."""
+    reader: Reader
+    table: np.ndarray | None
+    """With `across=`, assets x trials of the search: the reader's trial. Else the two are the same."""
+    criteria: Criteria
+    periods: float
+    recover: bool
+    """Look for a benchmark in the returns, where the source has none."""
+    _summaries: dict[tuple[Metric, bool], np.ndarray] = field(default_factory=dict)
+
+    def on_blocks(self, flipped: bool = False) -> tuple[Scorer, Rule]:
+        """For the kept trials, over the pieces of the blocks. With `flipped`, each comes with both signs."""
+        blocks = self.search.blocks
+        lengths = np.diff(np.searchsorted(blocks.rows.ravel(), blocks.bounds))[blocks.pieces.ravel()]
+        n_each = lengths.repeat(1 + flipped)[:, None]
+
+        def scorer(metric: Metric, trials: np.ndarray) -> Scorer:
+            pieces = self.summaries(metric, True) if flipped else blocks.scored(self.summaries(metric))
+            return dispatch.scorer(metric, _some(pieces, trials), n_each, self.periods, blocks.half_length)
+
+        pieces = np.arange(len(lengths)).repeat(lengths) if callable(self.criteria.metric) else None
+        return self._build(scorer, blocks.rows.ravel(), pieces, flipped=flipped)
+
+    def on_whole(self) -> tuple[Scorer, Rule]:
+        """For the live trials, copies too, over one piece that holds every row."""
+        n_rows = len(self.search.matrix.index)
+
+        def scorer(metric: Metric, trials: np.ndarray) -> Scorer:
+            pieces = self.summaries(metric)
+            whole = pieces.sum(axis=0) if metric.join is add else np.array(reduce(metric.join, pieces))
+            n = np.full((1, 1), len(self.search.usable) if metric.of_trades else n_rows)
+            if self.reader.gaps and not metric.of_trades:
+                n = self.survey[:, VALID].sum(axis=0)[None, trials]
+            return dispatch.scorer(metric, _some(whole[None], trials), n, self.periods, None)
+
+        return self._build(scorer, np.arange(n_rows), np.zeros(n_rows, int), copies=True)
+
+    def on_pieces(self, bounds: np.ndarray) -> tuple[Scorer, Rule]:
+        """For the kept trials, over any pieces. Piece p ends before row `bounds[p + 1]`."""
+        sizes, read = (
+            np.diff(bounds),
+            {metric: self._read(metric, bounds) for metric in self.criteria.metrics},
+        )
+        valid = self.reader.bars(SURVEY, bounds)[:, VALID] if self.reader.gaps else None
+
+        def scorer(metric: Metric, trials: np.ndarray) -> Scorer:
+            n = sizes[:, None] if valid is None else valid[:, trials]
+            return dispatch.scorer(metric, _some(read[metric], trials), n, self.periods, None)
+
+        return self._build(scorer, np.arange(bounds[0], bounds[-1]), np.arange(len(sizes)).repeat(sizes))
+
+    def summaries(self, metric: Metric, flipped: bool = False) -> np.ndarray:
+        """Of all pieces of the blocks' `bounds`. With `flipped`, of the scored ones, with both signs."""
+        if (metric, flipped) not in self._summaries:
+            self._summaries[metric, flipped] = (self._flipped if flipped else self._given)(metric)
+        return self._summaries[metric, flipped]
+
+    @lazy
+    def survey(self) -> np.ndarray:
+        return (
+            self.search.survey if self.table is None else self.reader.bars(SURVEY, self.search.blocks.bounds)
+        )
+
+    @lazy
+    def benchmark(self) -> Benchmark | None:
+        """For the reader's matrix. None is cash."""
+        matrix, positions = self.reader.matrix, self.reader.positions
+        stated = matrix.benchmark
+        # A store may know the benchmark of some of its assets only.
+        if stated is not None and not np.isnan(stated.returns[:, stated.columns[positions[0]]]).all():
+            return stated
+        if not self.recover:
+            return None
+        if self.table is None:
+            return recover_benchmark(matrix, positions)
+        each = [recover_benchmark(matrix, np.sort(positions[trials])) for trials in self.table]
+        if not (names := [found.name for found in each if found]):
+            return None
+        columns = np.zeros(len(matrix.labels), int)
+        columns[positions[self.table]] = np.arange(len(each))[:, None]
+        returns = [found.returns[:, 0] if found else np.zeros(len(matrix.index)) for found in each]
+        return Benchmark(np.column_stack(returns), columns, names[0])
+
+    def assets(self, trials: np.ndarray) -> np.ndarray:
+        """Assets x some trials of the search: the reader's trials."""
+        return trials[None] if self.table is None else self.table[:, trials]
+
+    def _build(
+        self,
+        for_trials: ForTrials,
+        rows: np.ndarray,
+        pieces: np.ndarray | None,
+        flipped: bool = False,
+        copies: bool = False,
+    ) -> tuple[Scorer, Rule]:
+        """A function is given `rows`, each of which lies in one of `pieces`."""
+        search, criteria = self.search, self.criteria
+        trials = search.live.nonzero()[0] if copies else search.kept
+        assets = self.assets(trials)
+
+        def scorer(metric: Metric | Callable, as_figures: bool = False) -> Scorer:
+            if isinstance(metric, Metric):
+                each = [for_trials(metric, asset) for asset in assets]
+            else:
+                assert pieces is not None
+                each = [
+                    FunctionScorer(metric, *self._returns(asset, rows, pieces, flipped)) for asset in assets
+                ]
+            if self.table is None and not as_figures:
+                return each[0]
+            skips_idle = isinstance(metric, Metric) and metric.ratio
+            return MeanScorer(each, (self.survey[:, ACTIVE].sum(axis=0)[assets] > 0) | (not skips_idle))
+
+        bounds = tuple(
+            Bound(
+                scorer(metric), least / len(search.usable) * (1 - SAME) if metric is TRADES_PER_BAR else least
+            )
+            for metric, least in criteria.bounds.items()
+        )
+        plateau = None
+        if criteria.plateau:
+            number = np.full(len(search.positions), -1)
+            number[trials] = np.arange(len(trials))
+            plateau = grid.plateau(
+                self._neighbours, number if copies else number[search.merged_into], len(trials)
+            )
+        return scorer(criteria.metric, criteria.plateau), Rule(bounds, plateau)
+
+    @lazy
+    def _neighbours(self) -> np.ndarray:
+        return grid.neighbours(self.search.matrix.labels[self.search.positions])
+
+    def _returns(
+        self, trials: np.ndarray, rows: np.ndarray, pieces: np.ndarray, flipped: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Trials x rows, and the piece of each row."""
+        ascending, back = np.unique(trials, return_inverse=True)
+        returns = self.reader.matrix.take(self.reader.positions[ascending], rows).T[back]
+        if not flipped:
+            return returns, pieces
+        both = np.hstack([centred(returns, self._centres[trials, None], sign) for sign in BOTH_SIGNS])
+        pieces = np.r_[2 * pieces, 2 * pieces + 1]
+        return both[:, pieces.argsort(kind="stable")], np.sort(pieces)
+
+    def _read(self, metric: Metric, bounds: np.ndarray) -> np.ndarray:
+        if metric.of_trades:
+            return self.reader.trades(metric, bounds)
+        return self.reader.bars(metric, bounds, self._needed_benchmark if metric.needs_benchmark else None)
+
+    def _given(self, metric: Metric) -> np.ndarray:
+        if metric.summary is moments and not self.reader.risk_free:  # Screening has summed these already.
+            return self.survey[:, TOTAL : SQUARES + 1]
+        return self._read(metric, self.search.blocks.bounds)
+
+    def _flipped(self, metric: Metric) -> np.ndarray:
+        blocks = self.search.blocks
+        if metric.summary is moments:
+            return flipped_moments(blocks.scored(self.survey))
+        if metric.of_trades:
+            both = self.reader.trades(metric, blocks.bounds, blocks.pieces.ravel())
+        else:
+            centres, benchmark = np.array([self._centres] * 2), None
+            if metric.needs_benchmark:
+                benchmark = self._needed_benchmark
+                market = np.nan_to_num(benchmark.returns[blocks.rows.ravel()])
+                each = centre(market.sum(axis=0), (market != 0).sum(axis=0))
+                centres[1] = each[benchmark.columns[self.reader.positions]]
+            both = self.reader.bars(metric, blocks.bounds, benchmark, centres)
+        return blocks.scored(both.reshape(-1, 2, *both.shape[1:])).reshape(-1, *both.shape[1:])
+
+    @property
+    def _centres(self) -> np.ndarray:
+        sums = self.search.blocks.totals(self.survey)[0]
+        return centre(sums[TOTAL], sums[ACTIVE])
+
+    @property
+    def _needed_benchmark(self) -> Benchmark:
+        if self.benchmark is None:
+            raise OptionError(
+                "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
+            )
+        return self.benchmark
+
+
+def _some(summaries: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Copies only where it must."""
+    is_all = len(trials) == summaries.shape[2] and (trials[1:] > trials[:-1]).all()
+    return summaries if is_all else summaries.take(trials, axis=2)
