@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbo_vbt.core.scorers import Scorer
+from pbo_vbt.core.scorers import Scorer, with_ties
 
 
 class Bound(NamedTuple):
@@ -22,6 +22,7 @@ class Plateau(NamedTuple):
     """A sparse array, points x trials: the weight of each trial in the mean around each point."""
     trials: np.ndarray
     """The trial of each point."""
+    fractions: bool
 
     def smooth(self, scores: np.ndarray) -> np.ndarray:
         """Halves x points: the mean over each point and its neighbours, of those that have a score."""
@@ -54,7 +55,9 @@ class Rule:
 
     def merits(self, scores: np.ndarray, qualifies: np.ndarray | None) -> np.ndarray:
         """What the rule maximises: halves x trials, or halves x points of a plateau. -inf is never chosen."""
-        merits = scores if self.plateau is None else self.plateau.smooth(scores)
+        merits = (
+            scores if self.plateau is None else with_ties(self.plateau.smooth(scores), self.plateau.fractions)
+        )
         return merits if qualifies is None else np.where(qualifies[:, self.trials], merits, -np.inf)
 
     @property

@@ -96,8 +96,9 @@ class FunctionScorer(Scorer):
 class MeanScorer(Scorer):
     """The mean figure over several assets, each with its scorer. `counted` is assets x trials."""
 
-    def __init__(self, scorers: list[Scorer], counted: np.ndarray) -> None:
+    def __init__(self, scorers: list[Scorer], counted: np.ndarray, fractions: bool) -> None:
         self.scorers, self.counted, self.n_trials = scorers, counted, scorers[0].n_trials
+        self.fractions = fractions
         self.steps, self.parallel = len(scorers) * scorers[0].steps, scorers[0].parallel
 
     def score(self, halves: np.ndarray) -> np.ndarray:
@@ -113,7 +114,12 @@ class MeanScorer(Scorer):
             total += figures
             count = count + counted
         with np.errstate(invalid="ignore"):
-            return np.fmax(total / count, -np.inf)
+            return with_ties(np.fmax(total / count, -np.inf), self.fractions)
+
+
+def with_ties(means: np.ndarray, fractions: bool) -> np.ndarray:
+    """Means of simple fractions, such as win rates, are often equal but for their last bit."""
+    return means.round(12) if fractions else means
 
 
 def _call_each(

@@ -63,7 +63,7 @@ def neighbours(labels: pd.Index) -> np.ndarray:
     return pairs
 
 
-def plateau(pairs: np.ndarray, trial_of: np.ndarray, n_trials: int) -> Plateau:
+def plateau(pairs: np.ndarray, trial_of: np.ndarray, n_trials: int, fractions: bool) -> Plateau:
     """`trial_of` gives the scored trial that stands for each point of the grid, or -1 for none."""
     from scipy.sparse import csr_array
 
@@ -72,7 +72,9 @@ def plateau(pairs: np.ndarray, trial_of: np.ndarray, n_trials: int) -> Plateau:
     around = np.searchsorted(points, np.concatenate([points, pairs[:, 0], pairs[:, 1]]))
     members = trial_of[np.concatenate([points, pairs[:, 1], pairs[:, 0]])]
     weights = 1 / np.bincount(around)[around]
-    return Plateau(csr_array((weights, (around, members)), (len(points), n_trials)), trial_of[points])
+    return Plateau(
+        csr_array((weights, (around, members)), (len(points), n_trials)), trial_of[points], fractions
+    )
 
 
 def on_edge(labels: pd.Index, trial: int) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from pbo_vbt.core import dispatch
 from pbo_vbt.core.lazy import lazy
 from pbo_vbt.core.metric import Metric, add
-from pbo_vbt.core.metrics import TRADES_PER_BAR, moments
+from pbo_vbt.core.metrics import METRICS, TRADES_PER_BAR, moments
 from pbo_vbt.core.rules import Bound, Rule
 from pbo_vbt.core.scorers import FunctionScorer, MeanScorer, Scorer
 from pbo_vbt.core.summaries import centre, centred
@@ -22,6 +22,7 @@ from pbo_vbt.selection import grid
 from pbo_vbt.selection.criteria import Criteria
 from pbo_vbt.selection.reader import BOTH_SIGNS, Reader
 
+_WIN_RATE = METRICS["win_rate"]
 ForTrials = Callable[[Metric, np.ndarray], Scorer]
 """Makes the scorer of a metric for some of the reader's trials."""
 
@@ -140,7 +141,9 @@ class Scoring:
             if self.table is None and not as_figures:
                 return each[0]
             skips_idle = isinstance(metric, Metric) and metric.ratio
-            return MeanScorer(each, (self.survey[:, ACTIVE].sum(axis=0)[assets] > 0) | (not skips_idle))
+            return MeanScorer(
+                each, (self.survey[:, ACTIVE].sum(axis=0)[assets] > 0) | (not skips_idle), metric is _WIN_RATE
+            )
 
         bounds = tuple(
             Bound(
@@ -153,7 +156,10 @@ class Scoring:
             number = np.full(len(search.positions), -1)
             number[trials] = np.arange(len(trials))
             plateau = grid.plateau(
-                self._neighbours, number if copies else number[search.merged_into], len(trials)
+                self._neighbours,
+                number if copies else number[search.merged_into],
+                len(trials),
+                criteria.metric is _WIN_RATE,
             )
         return scorer(criteria.metric, criteria.plateau), Rule(bounds, plateau)
 

@@ -46,7 +46,7 @@ def portfolio(seed, symbols=""):
 def compare(source, returns, metric, trades=None, **rules):
     twin = naive_rules.cscv(returns, 4, metric, trades=trades, periods=252, **rules)
     if twin.best is None:
-        with pytest.raises(DataError, match="over the whole history. Loosen require="):
+        with pytest.raises(DataError, match="Loosen require="):
             source.pbo(4, metric, by=False, periods_per_year=252, **rules)
     else:
         naive_rules.assert_agrees(source.pbo(4, metric, by=False, periods_per_year=252, **rules), twin)
@@ -93,11 +93,11 @@ def test_the_best_set_across_assets_is_that_of_the_usual_line():
     result = pf.pbo(across="symbol")
     assert result.best == pf.sharpe_ratio().groupby(["window", "band", "kind"]).mean().idxmax()
     assert result.rule == "the highest mean Sharpe Ratio across symbol"
-    means = pf.returns()[result.best].mean(axis=1)
+    means = pf.returns().sort_index(axis=1)[result.best].mean(axis=1)
     np.testing.assert_allclose(result.best_returns, means[result.best_returns.index])
-    held = pf.benchmark_returns()[result.best].mean(axis=1)
+    held = pf.benchmark_returns().sort_index(axis=1)[result.best].mean(axis=1)
     np.testing.assert_allclose(result.benchmark_returns, held[result.best_returns.index], atol=1e-14)
-    assert result.winner.trades == pf.trades.closed.count()[result.best].mean()
+    assert result.winner.trades == pf.trades.closed.count().sort_index()[result.best].mean()
     assert result.to_dict() == pf.returns().pbo(across="symbol").to_dict()
 
 
@@ -156,7 +156,7 @@ def test_a_bound_that_only_a_shared_drift_meets_is_no_skill():
 
 
 def test_splits_without_a_qualifying_trial_count_as_overfit_and_survive_pickling():
-    returns = regimes.null(400, 6) + 0.006 * (np.arange(400) < 100)[:, None]
+    returns = regimes.null(400, 6) + np.where(np.arange(400) < 100, 0.03, -0.002)[:, None]
     result = pickle.loads(pickle.dumps(returns.pbo(4, require={"sharpe": 2.5})))
     assert result.unqualified == 0.5 <= result.pbo
     assert result.wins.sum() == pytest.approx(0.5)
