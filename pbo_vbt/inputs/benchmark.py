@@ -1,6 +1,7 @@
 """A benchmark, aligned with the trials by index."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,16 @@ from pbo_vbt.inputs.labels import name_row
 from pbo_vbt.inputs.levels import look_like_levels
 from pbo_vbt.inputs.model import Benchmark, Matrix, in_parts
 from pbo_vbt.inputs.recovery import recover_benchmark
+from pbo_vbt.inputs.refusals import placeholder_error, placeholder_row
+from pbo_vbt.inputs.stacked import for_each_trial
 
-__all__ = ["as_benchmark", "check_benchmark", "recover_benchmark", "stated_benchmark"]
+__all__ = [
+    "as_benchmark",
+    "check_benchmark",
+    "recover_benchmark",
+    "stated_benchmark",
+    "with_benchmark_column",
+]
 
 _ROUNDING = 1e-11
 
@@ -22,6 +31,26 @@ def stated_benchmark(matrix: Matrix, option: Any) -> Benchmark | None:
     if option is None or option is False:
         return matrix.benchmark if option is None else None
     return as_benchmark(_aligned(matrix, option), len(matrix.labels), "given")
+
+
+def with_benchmark_column(matrix: Matrix) -> Matrix:
+    """Take a column headed "benchmark" out of the trials, and make it the matrix's own benchmark."""
+    labels = matrix.labels
+    headings = labels.levels[0] if isinstance(labels, pd.MultiIndex) else labels
+    if headings.dtype.kind != "O" or "benchmark" not in map(str.lower, map(str, headings.tolist())):
+        return matrix
+    headed = np.array([str(heading).lower() == "benchmark" for heading in labels.get_level_values(0)])
+    if headed.sum() != 1:  # Several are a value of a parameter.
+        return matrix
+    trials, held = np.flatnonzero(~headed), matrix.take(np.flatnonzero(headed))
+    held[0] = np.nan_to_num(held[0])  # As pct_change() leaves it.
+    levels = [labels[trials].get_level_values(level).infer_objects() for level in range(labels.nlevels)]
+    return replace(
+        matrix,
+        labels=pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0],
+        read=lambda positions: matrix.read(trials[positions]),
+        benchmark=as_benchmark(held, len(trials), "given"),
+    )
 
 
 def as_benchmark(returns: Any, n_trials: int, name: str) -> Benchmark:
@@ -42,6 +71,8 @@ def as_benchmark(returns: Any, n_trials: int, name: str) -> Benchmark:
 
 def _aligned(matrix: Matrix, benchmark: Any) -> np.ndarray:
     """Rows x 1, or rows x trials. NaN where the benchmark has no return."""
+    if matrix.stacked and isinstance(getattr(benchmark, "index", None), pd.MultiIndex):
+        benchmark = for_each_trial(benchmark, matrix)
     if not isinstance(benchmark, pd.Series | pd.DataFrame):
         if np.ndim(benchmark) not in (1, 2) or len(benchmark) != len(matrix.index) or matrix.reordered:
             raise OptionError(
@@ -80,5 +111,7 @@ def check_benchmark(scored: np.ndarray, index: pd.Index, rows: np.ndarray, embar
             f"{name_row(index, rows[missing.argmax()])}. It is aligned by index: give it the same dates "
             "and time zone."
         )
+    if embargo is not None and (row := placeholder_row(scored[:, 0])) is not None:
+        raise DataError(placeholder_error("the benchmark", scored[row, 0], name_row(index, rows[row])))
     if embargo is not None and look_like_levels(scored[:, :1], embargo).any():
         raise DataError("The benchmark looks like prices. Pass its returns, such as prices.pct_change().")

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.inputs.labels import name_row
+from pbo_vbt.inputs.labels import as_text, name_row
 from pbo_vbt.inputs.model import Matrix
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[ T]\d)")
 _TIMES = pd.DatetimeIndex, pd.TimedeltaIndex, pd.PeriodIndex
+_AGREEMENT = 0.1
 _YEAR = np.timedelta64(8766, "h")  # 365.25 days
 
 
@@ -24,6 +25,8 @@ class Annualising:
     """Rows in a year; 1 where figures are per row."""
     basis: str
     """Where that number came from."""
+    vectorbt_periods: float | None = None
+    """vectorbt's factor, where the dates overruled it."""
 
     def __str__(self) -> str:
         return f"{self.periods:,.4g} rows a year ({self.basis})" if self.known else self.basis
@@ -38,17 +41,17 @@ PER_ROW = Annualising(1.0, "none, so figures are per row")
 
 def refuse_dated_columns(labels: pd.Index) -> None:
     # A level of dates beside others may be a parameter, such as the start of a window.
-    if labels.nlevels == 1 and _holds_dates(labels):
+    if labels.nlevels == 1 and holds_dates(labels):
         raise DataError(
-            f"The columns are dates ({labels[0]}, ...). Time must run down the rows, with one column per "
-            "trial: transpose the returns with .T."
+            f"The columns are dates ({as_text(labels[0])}, ...). Time must run down the rows, with one "
+            "column per trial: transpose the returns with .T."
         )
 
 
 def in_time_order(matrix: Matrix) -> Matrix:
     index = matrix.index
     if not isinstance(index, _TIMES):
-        if index.nlevels > 1 or not _holds_dates(index):
+        if index.nlevels > 1 or not holds_dates(index):
             return matrix
         try:
             index = pd.to_datetime(index, format="ISO8601", utc=True)
@@ -66,15 +69,17 @@ def in_time_order(matrix: Matrix) -> Matrix:
 
 
 def annualising(matrix: Matrix, rows: np.ndarray, given: float | None) -> Annualising:
-    """As vectorbt would where it can, else from the dates of `rows`."""
+    """As vectorbt would, unless the dates of `rows` contradict it or it cannot."""
     if given is not None:
         return Annualising(given, "given")
     index, (freq, year) = matrix.index, _vectorbt_defaults()
     freq, year = matrix.freq or freq or _fixed_freq(index), matrix.year or year
-    if freq is not None and year is not None:
-        return Annualising(year / freq, "vectorbt's factor")
+    factor = None if freq is None or year is None else year / freq
     years = _years_between(index, rows[0], rows[-1])
-    return Annualising((len(rows) - 1) / years, "from the dates") if years else PER_ROW
+    dated = (len(rows) - 1) / years if years else None
+    if dated is not None and (factor is None or abs(factor / dated - 1) > _AGREEMENT):
+        return Annualising(dated, "from the dates", factor)
+    return PER_ROW if factor is None else Annualising(factor, "vectorbt's factor")
 
 
 def _years_between(index: pd.Index, first: int, last: int) -> float:
@@ -83,7 +88,7 @@ def _years_between(index: pd.Index, first: int, last: int) -> float:
         index = index.to_timestamp()
     if isinstance(index, _TIMES):  # Ticks are far quicker than Timestamps.
         return abs(int(index.asi8[last]) - int(index.asi8[first])) / (_YEAR / np.timedelta64(1, index.unit))
-    if index.nlevels == 1 and _holds_dates(index):
+    if index.nlevels == 1 and holds_dates(index):
         return abs(pd.Timestamp(index[last]) - pd.Timestamp(index[first])) / _YEAR
     return 0
 
@@ -100,7 +105,10 @@ def _vectorbt_defaults() -> tuple[pd.Timedelta | None, pd.Timedelta | None]:
 def duration(freq: Hashable) -> pd.Timedelta | None:
     from vectorbt.utils.datetime_ import freq_to_timedelta
 
-    return None if freq is None else freq_to_timedelta(freq)
+    try:
+        return None if freq is None else freq_to_timedelta(freq)
+    except ValueError:  # Business days, weeks and months have no fixed length.
+        return None
 
 
 def _fixed_freq(index: pd.Index) -> pd.Timedelta | None:
@@ -118,7 +126,11 @@ def _fixed_freq(index: pd.Index) -> pd.Timedelta | None:
     return None
 
 
-def _holds_dates(index: pd.Index) -> bool:
+def holds_times(index: pd.Index) -> bool:
+    return isinstance(index, _TIMES) or holds_dates(index)
+
+
+def holds_dates(index: pd.Index) -> bool:
     if index.dtype.kind in "iufb":
         return False
     if index.inferred_type == "string":

@@ -7,20 +7,38 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, OptionError
+from pbo_vbt.inputs.asset_levels import ASSETS, CORRELATED, UNKNOWN, judge_levels
+from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.inputs.model import Matrix
+from pbo_vbt.inputs.prices import members_of
 
 _ASSETS = "symbol", "ticker", "asset", "pair", "coin", "instrument", "market", "stock", "contract"
 ASSET_LEVELS = {name + plural for name in _ASSETS for plural in ("", "s")}
+"""Names that count as assets where neither the prices nor the returns tell."""
 WINDOW_LEVEL = "split_idx"
+COST_LEVELS = {"fee", "fees", "fixed_fee", "fixed_fees", "slippage", "commission", "commissions"}
+
+_ASKED = "by= names it"
+_WINDOWS = "its values are windows of time"
+_COSTS = "nobody chooses their costs"
+_PRICES = "its values have different prices"
+_STACKED = "each of its values has its own rows for the same dates"
+_BY_NAME = "it is labelled as assets are, and the returns do not show otherwise"
+_BY_RETURNS = {
+    ASSETS: "the returns show that its values are different assets",
+    CORRELATED: "trials are far more alike within each of its values than across them",
+}
 
 
 class Groups(NamedTuple):
     keys: pd.Index
     ids: np.ndarray
     """The group of each trial, as a position in `keys`."""
+    reasons: dict[str, str]
+    """For the name of each level that separates, why it does."""
 
     def members(self) -> list[np.ndarray]:
-        return np.split(np.argsort(self.ids, kind="stable"), np.bincount(self.ids).cumsum()[:-1])
+        return members_of(self.ids)
 
 
 def find_groups(matrix: Matrix, by: Any) -> Groups | None:
@@ -29,45 +47,81 @@ def find_groups(matrix: Matrix, by: Any) -> Groups | None:
     if by is False:
         return None
     if by is not None:
-        return _group(
-            labels, [_level(labels, level) for level in (by if isinstance(by, list | tuple) else [by])]
-        )
-    names = [str(name).lower() for name in labels.names]
-    windows = [level for level, name in enumerate(names) if name == WINDOW_LEVEL]
-    assets = {level for level, name in enumerate(names) if name in ASSET_LEVELS}
-    prices = matrix.price_ids
-    assets |= _unnamed_levels(labels) if prices is None else _priced_levels(labels, prices)
-    both = sorted({*windows, *assets})
-    if prices is not None and _needs_a_level(labels, both, prices):
-        known = [labels.get_level_values(level) for level in both]
-        numbers = pd.Index(pd.factorize(prices)[0] + 1, name="prices")
-        return _group(pd.MultiIndex.from_arrays([*known, numbers]), list(range(len(known) + 1)))
+        levels = [_level(labels, level) for level in (by if isinstance(by, list | tuple) else [by])]
+        return _group(labels, dict.fromkeys(levels, _ASKED))
+    never_chosen = _windows_and_costs(labels)
+    assets = _asset_levels(matrix, never_chosen)
+    both = dict(sorted((assets | never_chosen).items()))
+    if matrix.price_ids is not None and _needs_a_level(labels, both, matrix.price_ids):
+        numbers = pd.Index(pd.factorize(matrix.price_ids)[0] + 1, name="prices")
+        known = pd.MultiIndex.from_arrays([*map(labels.get_level_values, both), numbers])
+        return _group(known, dict(enumerate([*both.values(), _PRICES])))
     # Where nothing but the asset varies, the assets are the trials.
-    for levels in (both, windows):
-        if levels and len((groups := _group(labels, levels)).keys) < len(labels):
+    for reasons in (both, never_chosen):
+        if reasons and len((groups := _group(labels, reasons)).keys) < len(labels):
             return groups if len(groups.keys) > 1 else None
-    if windows:
+    if _WINDOWS in never_chosen.values():
         raise DataError(
             "The columns are windows of time with one trial each, so nothing was chosen within a window. "
             "Run the whole grid on every window."
         )
+    if never_chosen:
+        raise DataError(
+            f"No two trials have the same {' and '.join(groups.reasons)}, and nobody chooses their costs: "
+            "the cheapest would win. Run the whole grid at each cost, or pass by=False to pool them."
+        )
     return None
+
+
+def _windows_and_costs(labels: pd.Index) -> dict[int, str]:
+    names = enumerate(str(name).lower() for name in labels.names)
+    return {
+        level: _WINDOWS if name == WINDOW_LEVEL else _COSTS
+        for level, name in names
+        if name == WINDOW_LEVEL or (name in COST_LEVELS and np.ptp(_codes(labels, level)))
+    }
+
+
+def _asset_levels(matrix: Matrix, never_chosen: dict[int, str]) -> dict[int, str]:
+    """By the prices where they are known, else by the returns, else by the names."""
+    labels, prices = matrix.labels, matrix.price_ids
+    named = {level for level, name in enumerate(labels.names) if str(name).lower() in ASSET_LEVELS}
+    if prices is not None and prices.min() >= 0:
+        found = dict.fromkeys(_priced_levels(labels, prices), _PRICES)
+        # A named level with one value changes no group, and says in each key which asset it is.
+        return {level: _BY_NAME for level in named if not np.ptp(_codes(labels, level))} | found
+    if labels.nlevels == 1 and labels.is_unique:
+        return {}
+    stacked = range(labels.nlevels - matrix.stacked, labels.nlevels)
+    codes = np.array([_codes(labels, level) for level in range(labels.nlevels)], np.intp)
+    positions = np.arange(len(labels))
+    if never_chosen:  # The same trial at another cost is alike whatever it holds, so one cost is judged.
+        positions = max(_group(labels, never_chosen).members(), key=len)
+    findings = judge_levels(matrix, positions, codes.take(positions, axis=1))
+    by_name = [level for level in named | _unnamed_levels(labels) if findings[level] in (UNKNOWN, CORRELATED)]
+    # The same parameters on correlated assets are alike too, so the weaker sign yields to a label.
+    signs = (ASSETS,) if by_name or stacked else (ASSETS, CORRELATED)
+    found = {level: _BY_RETURNS[finding] for level, finding in enumerate(findings) if finding in signs}
+    return found | dict.fromkeys(by_name, _BY_NAME) | dict.fromkeys(stacked, _STACKED)
 
 
 def _codes(labels: pd.Index, level: int) -> np.ndarray:
     return labels.codes[level] if isinstance(labels, pd.MultiIndex) else labels.factorize()[0]
 
 
-def _group(labels: pd.Index, levels: list[int]) -> Groups:
-    if not levels:
+def _group(labels: pd.Index, reasons: dict[int, str]) -> Groups:
+    """`reasons` has the levels that separate."""
+    if not reasons:
         raise OptionError("by names no level. Name at least one, or pass by=False to pool all columns.")
     ids = np.zeros(len(labels), np.intp)
-    for level in levels:
+    for level in reasons:
         codes = _codes(labels, level).astype(np.intp) + 1
         ids = pd.factorize(ids * (codes.max() + 1) + codes)[0]
     firsts = labels[np.unique(ids, return_index=True)[1]]
-    keys = [firsts.get_level_values(level) for level in levels]
-    return Groups(pd.MultiIndex.from_arrays(keys) if len(keys) > 1 else keys[0], ids)
+    keys = [firsts.get_level_values(level) for level in reasons]
+    names = (f"level {at}" if labels.names[at] is None else as_text(labels.names[at]) for at in reasons)
+    named_reasons = dict(zip(names, reasons.values(), strict=True))
+    return Groups(pd.MultiIndex.from_arrays(keys) if len(keys) > 1 else keys[0], ids, named_reasons)
 
 
 def _level(labels: pd.Index, level: Hashable) -> int:
@@ -80,9 +134,9 @@ def _level(labels: pd.Index, level: Hashable) -> int:
 
 def _unnamed_levels(labels: pd.Index) -> set[int]:
     """vectorbt puts its named parameters ahead of the columns of the prices; `concat` puts its keys first."""
-    if all(name is None for name in labels.names):
+    unnamed = [level for level, name in enumerate(labels.names) if name is None]
+    if len(unnamed) == labels.nlevels:
         return set()
-    unnamed = (level for level, name in enumerate(labels.names) if name is None)
     return {i for i in unnamed if i == labels.nlevels - 1 or labels.levels[i].inferred_type == "string"}
 
 
@@ -94,11 +148,12 @@ def _priced_levels(labels: pd.Index, prices: np.ndarray) -> set[int]:
     return {level for level, code in enumerate(codes) if _follows(code, prices) and np.ptp(code)}
 
 
-def _needs_a_level(labels: pd.Index, levels: list[int], prices: np.ndarray) -> bool:
+def _needs_a_level(labels: pd.Index, levels: dict[int, str], prices: np.ndarray) -> bool:
     """Whether there are several trials to each set of prices, and these levels do not tell the sets apart."""
-    if not 1 < len(np.unique(prices)) <= len(prices) / 2:
+    known = prices >= 0
+    if not 1 < len(np.unique(prices[known])) <= len(prices) / 2:
         return False
-    return not levels or not _follows(prices, _group(labels, levels).ids)
+    return not levels or not _follows(prices[known], _group(labels, levels).ids[known])
 
 
 def _follows(values: np.ndarray, ids: np.ndarray) -> bool:

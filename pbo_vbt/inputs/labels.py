@@ -15,26 +15,41 @@ def label_at(labels: pd.Index, position: int) -> Any:
     return tuple(map(_plain, label)) if isinstance(label, tuple) else _plain(label)
 
 
+def as_text(value: Any) -> str:
+    """A label with whatever a terminal would act on, such as escapes and line breaks, spelled out."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
 def describe(names: Sequence[Hashable], label: Any) -> str:
-    """Such as "fast=10, slow=50"."""
+    """Such as "fast=10, slow=50". It is safe to print."""
     values = label if len(names) > 1 else (label,)
     pairs = list(zip(names, values, strict=True))
-    # Runs recorded together need not have the same parameters.
-    pairs = [(name, value) for name, value in pairs if pd.isna(value) is not True] or pairs
-    return ", ".join(str(value) if name is None else f"{name}={value}" for name, value in pairs)
+    return as_text(", ".join(str(value) if name is None else f"{name}={value}" for name, value in pairs))
+
+
+def name_trial(labels: pd.Index, position: int) -> str:
+    """Such as "fast=10, slow=50", or "Close (column 7)" where other columns have the same label."""
+    name = describe(labels.names, label_at(labels, position))
+    repeated = not labels.is_unique and labels.duplicated(keep=False)[position]
+    return f"{name} (column {position})" if repeated else name
 
 
 def name_trials(labels: pd.Index, positions: Any) -> str:
     """Such as "trials [fast=10], [fast=20] and 3 more"."""
     positions = np.atleast_1d(positions)
-    named = ", ".join(f"[{describe(labels.names, label_at(labels, at))}]" for at in positions[:_NAMED])
+    named = ", ".join(f"[{name_trial(labels, at)}]" for at in positions[:_NAMED])
     more = f" and {len(positions) - _NAMED:,} more" if len(positions) > _NAMED else ""
     return f"trial{'s' * (len(positions) > 1)} {named}{more}"
 
 
 def name_row(index: pd.Index, row: int) -> str:
     label = index[row]
-    return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else f"row {label}"
+    return (
+        str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else f"row {as_text(label)}"
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -30,8 +30,18 @@ def look_like_levels(values: np.ndarray, embargo: int) -> np.ndarray:
 
 
 def looks_like_money(values: np.ndarray) -> bool:
-    """Whether rows x trials are plainly P&L or percentages: no account loses over 100% again and again."""
-    if values.min(initial=0) >= -1 and values.max(initial=0) <= 1:
+    """Whether rows x trials are plainly P&L or percentages, and not the returns of accounts that went bust.
+
+    A bust account's returns are wild once its value is near zero, so only the rows before that are judged.
+    """
+    if np.fmin.reduce(values, None, initial=0) >= -1 and np.fmax.reduce(values, None, initial=0) <= 1:
         return False
-    active = np.abs(values[values != 0])
-    return bool(np.median((values < -1).sum(axis=0)) >= 2 or 2 * (active > 1).sum() > active.size)
+    sizes, under = np.abs(values), values < -1
+    active = sizes > 0
+    if 2 * np.count_nonzero(sizes > 1) > np.count_nonzero(active):
+        return True
+    solvent = active & (under.cumsum(axis=0) - under == 0)
+    usual = np.median(sizes[solvent])
+    # As fractions, swings of the usual size would wear any account down to nothing.
+    wearing = usual * usual * np.median(active.sum(axis=0)) > 20
+    return bool(wearing or (usual > 0.1 and np.median(under.sum(axis=0)) >= 2))

@@ -10,7 +10,7 @@ _MOST_STEPS, _FEWEST_STEPS, _STEADY = 200, 12, 0.1
 
 
 class Likeness(NamedTuple):
-    """Three measures for each pair of trials, over bars on which both are active. NaN where too few are."""
+    """Measures for each pair of trials, over bars on which both are active. NaN where too few are."""
 
     steady: np.ndarray
     """The share of steps from bar to bar in which the ratio of their returns changes by under 10%.
@@ -22,13 +22,36 @@ class Likeness(NamedTuple):
     """The share of bars on which both gain or both lose."""
     correlation: np.ndarray
     """The larger of that of the returns, without its sign, and that of their sizes."""
+    copies: np.ndarray
+    """1 where one is a multiple of the other on every bar, which says nothing of what they hold, else 0."""
+
+    @property
+    def one_asset(self) -> np.ndarray:
+        """Flags the pairs that plainly hold the same asset."""
+        return (self.steady > 0.6) | (self.same_sign > 0.98)
 
 
 def compare(values: np.ndarray, left: np.ndarray, right: np.ndarray) -> Likeness:
     """Compare the columns `left` of rows x trials with the columns `right`, pair by pair."""
-    out = np.empty((3, len(left)))
+    out = np.empty((4, len(left)))
     _compare(jit.any_layout(values), left, right, out)
     return Likeness(*out)
+
+
+def on_one_asset(values: np.ndarray, left: np.ndarray, right: np.ndarray) -> bool | None:
+    """Whether nearly all of these pairs of columns plainly hold one asset. None if none can be compared."""
+    likeness = compare(values, left, right)
+    compared = np.count_nonzero(~np.isnan(likeness.steady))
+    return bool(np.count_nonzero(likeness.one_asset) > 0.8 * compared) if compared else None
+
+
+def asset_numbers(values: np.ndarray) -> np.ndarray:
+    """Number the columns of rows x trials from 0, so that those plainly on one asset share a number."""
+    numbers, left, count = np.empty(values.shape[1], np.intp), np.arange(values.shape[1]), 0
+    while len(left):
+        same = compare(values, np.full(len(left), left[0]), left).one_asset | (left == left[0])
+        numbers[left[same]], left, count = count, left[~same], count + 1
+    return numbers
 
 
 @jit.kernel()
@@ -48,8 +71,30 @@ def _compare(values: Any, left: Any, right: Any, out: Any) -> None:
                 if n == _MOST_STEPS:
                     break
         if n < _FEWEST_STEPS:
-            out[0, pair] = out[1, pair] = out[2, pair] = np.nan
+            out[0, pair] = out[1, pair] = out[2, pair] = out[3, pair] = np.nan
             continue
+        out[3, pair] = _is_multiple(values, left[pair], right[pair], xy / xx)
         signed = (n * xy - x * y) / np.sqrt((n * xx - x * x) * (n * yy - y * y))
         sizes = (n * size_xy - size_x * size_y) / np.sqrt((n * xx - size_x**2) * (n * yy - size_y**2))
         out[0, pair], out[1, pair], out[2, pair] = steady / n, same_sign / n, max(abs(signed), sizes)
+
+
+@jit.inlined
+def _is_multiple(values: Any, left: int, right: int, factor: float) -> bool:
+    row = len(values) - 1
+    while row >= 0 and not abs(values[row, right] - factor * values[row, left]) > 1e-6 * abs(
+        values[row, right]
+    ):
+        row -= 1
+    return row < 0
+
+
+@jit.inlined
+def insert_sorted(ordered: Any, count: int, value: float) -> int:
+    """Add a value to the first `count` of a sorted array, and return the new count."""
+    place = count
+    while place and ordered[place - 1] > value:
+        ordered[place] = ordered[place - 1]
+        place -= 1
+    ordered[place] = value
+    return count + 1

@@ -71,12 +71,14 @@ class Matrix:
     year: pd.Timedelta | None = None
     """Length of a year, where the source states one."""
     price_ids: np.ndarray | None = None
-    """One integer per trial, equal for trials that were simulated on the same prices."""
+    """One integer per trial, equal for trials that were simulated on the same prices; -1 if unknown."""
     benchmark: Benchmark | None = None
     """The source's own."""
     accounts: Accounts | None = None
     ruined: np.ndarray | None = None
     """One flag per trial: its account went bust, and its returns were cut off there."""
+    stacked: int = 0
+    """How many of the labels' last levels were levels of the rows, such as the ticker in (ticker, date)."""
     reordered: bool = False
     """The rows came in another order."""
     stable: bool = False

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pbo_vbt.core import jit
-from pbo_vbt.inputs.likeness import compare
+from pbo_vbt.inputs.likeness import insert_sorted, on_one_asset
 from pbo_vbt.inputs.model import Benchmark, Matrix, scattered
 
 LONG = "buy-and-hold, recovered from the trials"
@@ -21,11 +21,10 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
     values, columns = matrix.view(positions)
     sample = columns[scattered(len(columns), _SAMPLE)]
     half = len(sample) // 2
-    steady, same_sign, _ = compare(values, sample[:half], sample[half : 2 * half])
-    if np.isnan(steady).all():  # Trials that seldom trade overlap with their neighbours, if with any.
-        steady, same_sign, _ = compare(values, columns[:-1][:_SAMPLE], columns[1:][:_SAMPLE])
-    compared = np.count_nonzero(~np.isnan(steady))
-    if np.count_nonzero((steady > 0.6) | (same_sign > 0.98)) <= 0.8 * compared:
+    one_asset = on_one_asset(values, sample[:half], sample[half : 2 * half])
+    if one_asset is None:  # Trials that seldom trade overlap with their neighbours, if with any.
+        one_asset = on_one_asset(values, columns[:-1][:_SAMPLE], columns[1:][:_SAMPLE])
+    if not one_asset:
         return None
     asset, sides, ages = np.zeros(len(values)), np.zeros(len(sample)), np.zeros(len(sample))
     values = jit.any_layout(values)
@@ -44,17 +43,6 @@ def _holds(values: Any, row: int, column: int) -> bool:
     """Active on this bar and on both beside it, so that no fee of an entry or an exit is in its return."""
     before, after = values[max(row - 1, 0), column], values[min(row + 1, len(values) - 1), column]
     return abs(values[row, column] * before * after) > 0
-
-
-@jit.inlined
-def _insert(ordered: Any, count: int, value: float) -> int:
-    """Add a value to the first `count` of a sorted array."""
-    place = count
-    while place and ordered[place - 1] > value:
-        ordered[place] = ordered[place - 1]
-        place -= 1
-    ordered[place] = value
-    return count + 1
 
 
 @jit.inlined
@@ -108,7 +96,7 @@ def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: A
             if not abs(value) > 0:
                 continue
             if _holds(values, row, columns[j]):
-                count = _insert(voters, count, value)
+                count = insert_sorted(voters, count, value)
             elif abs(value + fee) > abs(leaving):
                 leaving = value + fee
         asset[row] = voters[count // 2] if count else leaving
@@ -141,7 +129,7 @@ def _follow_sides(
                 if ages[j] > oldest:
                     oldest, size = ages[j], abs(value)
                 if side > 0 and count < len(voters) and _holds(values, row, sample[j]):
-                    count = _insert(voters, count, value)
+                    count = insert_sorted(voters, count, value)
         asset[row] = voters[count // 2] if count else way * size
 
 

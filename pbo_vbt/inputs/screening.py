@@ -15,6 +15,8 @@ from pbo_vbt.errors import DataError
 from pbo_vbt.inputs.labels import name_row, name_trials
 from pbo_vbt.inputs.levels import look_like_levels
 from pbo_vbt.inputs.model import ALL, Matrix, in_parts
+from pbo_vbt.inputs.refusals import refuse_table_of_figures
+from pbo_vbt.inputs.ruin import screen_extremes
 from pbo_vbt.options import Options
 
 SAME = 1e-12  # Returns that agree this closely differ by rounding alone, as with another initial cash.
@@ -123,7 +125,14 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
     if options.screen:
         scored = blocks.scored(survey)
         _merge_copies(scored, sums, live.nonzero()[0], merged_into)
+        sizable = live & (np.abs(sums[TOTAL]) > 0.02 * sums[VALID])
+        refuse_table_of_figures(matrix, positions[sizable], blocks.rows.ravel())
         _refuse_levels(matrix, positions, live, scored, sums, blocks, options.embargo)
+        # A return of about 100% or more shows in the squares of its piece, so no other trial is read again.
+        if len(extreme := positions[survey[:, SQUARES].max(axis=0) > 0.99]):
+            ended = screen_extremes(matrix, positions[live], extreme)
+            if ended is not matrix:
+                return screen(ended, positions, options)
     kept = (live & (merged_into == np.arange(len(positions)))).nonzero()[0]
     _require_choice(len(kept), len(positions))
 

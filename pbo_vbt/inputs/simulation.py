@@ -17,12 +17,13 @@ class Simulation:
     returns: pd.DataFrame
     """As the Portfolio gave them. Later edits of that frame do not reach this one."""
     orders: Orders
-    freq: pd.Timedelta | None
+    wrapper: Any
+    """The Portfolio's index and frequency."""
 
     @classmethod
     def of(cls, portfolio: Any, returns: pd.DataFrame, group_by: Any = None) -> "Simulation":
         own = pd.DataFrame(returns, copy=not COPY_ON_WRITE)
-        return cls(own, Orders.of(portfolio, group_by), stated_freq(portfolio.wrapper))
+        return cls(own, Orders.of(portfolio, group_by), portfolio.wrapper)
 
     def to_matrix(self, frame: pd.DataFrame, rows: np.ndarray, trials: np.ndarray, screen: bool) -> Matrix:
         """`frame` holds the given rows and trials of the returns."""
@@ -35,7 +36,7 @@ class Simulation:
         ids, used = pd.factorize(self.orders.prices.ids[trials])
         return replace(
             from_frame(frame),
-            freq=self.freq,
+            freq=stated_freq(self.wrapper),
             price_ids=ids,
             benchmark=Benchmark(held[:, used][rows], ids, name),
             accounts=SelectedAccounts(self.orders, rows, trials, ruin),

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, NotASearchError
-from pbo_vbt.inputs.benchmark import as_benchmark
+from pbo_vbt.inputs.benchmark import as_benchmark, with_benchmark_column
 from pbo_vbt.inputs.calendar import in_time_order, refuse_dated_columns
 from pbo_vbt.inputs.frames import array_as_frame, from_frame
 from pbo_vbt.inputs.link import Selection, find_selection
 from pbo_vbt.inputs.model import Benchmark, Matrix, MatrixSource
 from pbo_vbt.inputs.portfolio import is_accessor, is_portfolio, stated_freq
 from pbo_vbt.inputs.simulation import Simulation
+from pbo_vbt.inputs.stacked import unstacked
 
 _WHOLE_SEARCH = (
     "PBO audits the choice among trials, so it needs the whole search: the returns of every variant that "
@@ -56,9 +57,13 @@ def from_portfolio(portfolio: Any, screen: bool = True, **grouping: Any) -> Matr
 
 
 def _from_returns(frame: pd.DataFrame | pd.Series, screen: bool) -> Matrix:
+    if screen and frame.index.nlevels > 1:
+        frame, stacked = unstacked(frame)
+        if stacked:
+            return replace(from_frame(frame), stacked=stacked)
     selection = find_selection(frame) if frame.ndim == 2 else None
     if selection is None:
-        return from_frame(frame)
+        return with_benchmark_column(from_frame(frame))
     return selection.simulation.to_matrix(frame, selection.rows, selection.trials, screen)
 
 
@@ -66,7 +71,8 @@ def _from_accessor(accessor: Any, screen: bool) -> Matrix:
     """From `frame.vbt` or `frame.vbt.returns`, with the frequency, year and benchmark that it was given."""
     matrix = _from_returns(accessor.obj, screen)
     given = getattr(accessor, "benchmark_rets", None)
-    if given is not None and not _is_own(given.to_numpy().reshape(len(given), -1), matrix.benchmark):
+    fits = given is not None and given.shape == (len(matrix.index), len(matrix.labels))
+    if fits and not _is_own(np.asarray(given), matrix.benchmark):
         matrix = replace(matrix, benchmark=as_benchmark(given, len(matrix.labels), "given"))
     freq = stated_freq(accessor.wrapper) or matrix.freq
     return replace(matrix, freq=freq, year=getattr(accessor, "year_freq", None))

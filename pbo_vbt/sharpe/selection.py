@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from pbo_vbt.sharpe.arguments import number, per_period
-from pbo_vbt.sharpe.normal import inverse_tail, tail
+from pbo_vbt.sharpe.normal import inverse_tail
 from pbo_vbt.sharpe.track_record import probabilistic_sharpe_ratio
 
-# Near a t-ratio of 38 the p-value underflows.
-FAR_TAIL = 37
+# Smaller p-values underflow, or cannot be turned back into a t-ratio.
+FAR_TAIL = 1e-100
 
 
 def expected_max_sharpe(n_trials: float, sharpe_variance: float) -> float:
@@ -126,10 +126,10 @@ def min_backtest_length(n_trials: float, sharpe: float, *, periods_per_year: flo
 def haircut(sharpe: float, n_obs: float, n_trials: float, *, periods_per_year: float = 1) -> float:
     """Share of a Sharpe ratio that is lost once its p-value allows for the search.
 
-    The ratio's two-sided p-value, from the normal distribution, gets Šidák's adjustment
-    ``1 - (1 - p) ** n_trials`` and is turned back into a Sharpe ratio. That is Harvey and Liu's form for
-    independent tests, so it is on the harsh side for correlated trials. Their Holm and BHY forms need the
-    other trials' p-values, and are not used.
+    The ratio's two-sided p-value, from Student's t with ``n_obs - 1`` degrees of freedom, gets Šidák's
+    adjustment ``1 - (1 - p) ** n_trials`` and is turned back into a Sharpe ratio. That is Harvey and Liu's
+    form for independent tests, so it is on the harsh side for correlated trials. Their Holm and BHY forms
+    need the other trials' p-values, and are not used.
 
     Parameters
     ----------
@@ -151,17 +151,20 @@ def haircut(sharpe: float, n_obs: float, n_trials: float, *, periods_per_year: f
     ----------
     C. R. Harvey and Y. Liu (2015), "Backtesting", Journal of Portfolio Management 42(1).
     """
-    n_trials = number("n_trials", n_trials, least=1)
-    t_ratio = per_period("sharpe", sharpe, periods_per_year) * math.sqrt(number("n_obs", n_obs, least=2))
+    from scipy.special import stdtr, stdtrit
+
+    n_trials, freedom = number("n_trials", n_trials, least=1), number("n_obs", n_obs, least=2) - 1
+    t_ratio = per_period("sharpe", sharpe, periods_per_year) * math.sqrt(freedom + 1)
     if t_ratio <= 0:
         return math.nan
-    if t_ratio > FAR_TAIL:
-        # Out here the p-value is multiplied by n_trials, and is proportional to exp(-t**2 / 2) / t.
-        kept = math.sqrt(max(1 - 2 * math.log(n_trials) / (t_ratio * t_ratio + 1), 0))
+    single = min(2 * stdtr(freedom, -t_ratio), math.nextafter(1, 0))
+    if single < FAR_TAIL:
+        # Out here the p-value is multiplied by n_trials, and goes as (1 + t**2 / freedom) ** (-freedom / 2).
+        shrunk = math.log1p(t_ratio * t_ratio / freedom) - 2 * math.log(n_trials) / freedom
+        adjusted = math.sqrt(max(freedom * math.expm1(shrunk), 0))
     else:
-        single = min(2 * tail(t_ratio), math.nextafter(1, 0))
-        kept = inverse_tail(-math.expm1(n_trials * math.log1p(-single)) / 2) / t_ratio
-    return max(1 - kept, 0.0)
+        adjusted = -stdtrit(freedom, -math.expm1(n_trials * math.log1p(-single)) / 2)
+    return float(min(max(1 - adjusted / t_ratio, 0), 1))
 
 
 def effective_trials(n_trials: float, mean_correlation: float) -> float:

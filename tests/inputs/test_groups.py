@@ -1,11 +1,17 @@
 import json
 import pickle
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pbo_vbt import DataError, GroupedResult, PBOResult
+from pbo_vbt.inputs.groups import find_groups
+from pbo_vbt.inputs.likeness import asset_numbers
+from pbo_vbt.inputs.sources import to_matrix
+from tests.inputs import grids
 from tests.naive import noise
 
 SYMBOLS = ["D", "A", "C", "B"]
@@ -78,3 +84,101 @@ def test_screening_is_per_group_and_a_failed_group_does_not_stop_the_others():
         result["C"]
     with pytest.raises(DataError, match="None of the 4 groups"):
         (frame * 0).pbo()
+
+
+@cache
+def traded(seed, rule="crossover", **kwargs):
+    """A grid on one of several assets that are correlated by 0.8."""
+    return grids.grid(rule, grids.walk(99) ** 2 * grids.walk(seed) / 1e4, **kwargs).returns()
+
+
+def reasons(frame, **known):
+    groups = find_groups(replace(to_matrix(grids.bare(frame)), **known), None)
+    return groups and groups.reasons
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"), [("underlying", "XYZ"), (None, "XYZ"), (None, [7, 8]), ("id", [0.5, 1.5])]
+)
+@pytest.mark.parametrize("kwargs", [{"fees": 0.001}, {"direction": "both", "size": 0.01}])
+def test_the_returns_show_assets_whatever_the_level_is_called(name, keys, kwargs):
+    frame = pd.concat({key: traded(i, **kwargs) for i, key in enumerate(keys)}, axis=1, names=[name])
+    assert reasons(frame) == {name or "level 0": "the returns show that its values are different assets"}
+    assert list(frame.rename_axis(columns=[None] * 3).pbo(S=4)) == list(keys)
+
+
+def test_assets_need_not_have_the_same_parameters():
+    frame = pd.concat({i: traded(i).iloc[:, i::3] for i in range(3)}, axis=1, names=["id"])
+    assert list(reasons(frame)) == ["id"]
+
+
+def test_two_levels_of_assets_both_separate():
+    frame = pd.concat(
+        {(i, j): traded(2 * i + j) for i in (0, 1) for j in (0, 1)}, axis=1, names=["era", "id"]
+    )
+    assert list(reasons(frame)) == ["era", "id"]
+
+
+@pytest.mark.parametrize("name", ["ma_type", None, "market"])
+def test_a_real_parameter_stays_pooled_whatever_it_is_called(name):
+    rules = {rule: traded(0, rule) for rule in ("rsi", "donchian", "crossover")}
+    sides = {side: traded(0, direction=side, size=0.01) for side in ("longonly", "shortonly", "both")}
+    assert reasons(pd.concat(rules, axis=1, names=[name])) is None
+    assert reasons(pd.concat(sides, axis=1, names=[name])) is None
+
+
+def test_a_window_that_sets_a_new_position_on_every_bar_stays_pooled():
+    def search(close):
+        scores = {
+            w: ((close - close.rolling(w).mean()) / close.rolling(w).std()).shift() for w in (3, 10, 50)
+        }
+        trials = {
+            (w, k): z * (z.abs() > k) * close.pct_change() for w, z in scores.items() for k in (0, 0.5, 1)
+        }
+        return pd.concat(trials, axis=1, names=["window", "threshold"]).fillna(0)
+
+    assert reasons(search(grids.walk(0))) is None
+    both = pd.concat({"X": search(grids.walk(0)), "Y": search(grids.walk(1))}, axis=1, names=["book"])
+    assert list(reasons(both)) == ["book"]
+
+
+def test_trials_that_are_far_more_alike_within_a_value_separate():
+    frame = grid(["window", "book"]) + np.tile(noise(1, 320, 4), 12)
+    assert reasons(frame) == {"book": "trials are far more alike within each of its values than across them"}
+
+
+def test_a_parameter_is_not_taken_for_the_asset_where_named_assets_are_correlated():
+    assert list(reasons(grid() + 2 * np.repeat(noise(1, 320, 12), 4, axis=1))) == ["symbol"]
+
+
+@pytest.mark.parametrize("name", ["fees", "fixed_fees", "Slippage", "commission"])
+def test_costs_always_separate(name):
+    frame = pd.concat({fee: traded(0, fees=fee) for fee in (0, 0.001, 0.003)}, axis=1, names=[name])
+    assert (
+        reasons(frame) == reasons(frame, price_ids=np.zeros(60, int)) == {name: "nobody chooses their costs"}
+    )
+    assert reasons(frame.iloc[:, :20]) is None
+    with pytest.raises(DataError, match="nobody chooses their costs"):
+        frame.iloc[:, ::20].pbo()
+
+
+@pytest.mark.parametrize(("name", "factor", "charge"), [("leverage", 2, 0), ("fees", 1, 1e-4)])
+def test_near_copies_do_not_make_assets_of_the_other_parameters(name, factor, charge):
+    frame = grid(["lookback", "rule"])
+    found = reasons(pd.concat({0: frame, 1: frame * factor - charge}, axis=1, names=[name]))
+    assert list(found or []) == ["fees"] * bool(charge)
+
+
+def test_where_some_prices_are_unknown_the_returns_decide():
+    frame = pd.concat({i: traded(i) for i in range(3)}, axis=1, names=["id"])
+    assert list(reasons(frame, price_ids=np.repeat([0, -1, -1], 20))) == ["id"]
+
+
+def test_asset_numbers_allow_for_gaps_and_for_prices_rounded_to_cents():
+    close = [grids.walk(0), grids.walk(1), (grids.walk(0) * 0.97).round(2)[:800], grids.walk(1)[300:]]
+    assert asset_numbers(pd.concat(close, axis=1).pct_change(fill_method=None).to_numpy()).tolist() == [
+        0,
+        1,
+        0,
+        1,
+    ]

@@ -59,7 +59,8 @@ def test_each_metric_is_vectorbts_on_the_same_rows(pf, metric, arguments):
 
 
 def test_a_stated_frequency_and_year_are_used(pf, simulate, prices):
-    assert pf.returns().vbt.returns(freq="h", year_freq="252 days").pbo().annualising.periods == 252 * 24
+    undated = pf.returns().reset_index(drop=True)
+    assert undated.vbt.returns(freq="h", year_freq="252 days").pbo().annualising.periods == 252 * 24
     assert simulate(prices["ETH"].reset_index(drop=True), freq="4h").pbo().annualising.periods == 365 * 6
 
 

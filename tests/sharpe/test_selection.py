@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, stats
 
 from pbo_vbt.errors import OptionError
 from pbo_vbt.sharpe import (
@@ -46,13 +46,28 @@ def test_a_winner_that_does_not_earn(sharpe):
 
 
 def test_haircut_of_harvey_and_lius_example():
-    assert 0.75 * (1 - haircut(0.75, 240, 200, periods_per_year=12)) == pytest.approx(0.32, abs=0.005)
+    # Their text gets 0.32 from the normal p-value, 0.0008. Their program takes Student's t, as here.
+    single = 2 * stats.t.sf(0.75 * 20**0.5, 239)
+    expected = stats.t.isf((1 - (1 - single) ** 200) / 2, 239) / 20**0.5
+    assert 0.75 * (1 - haircut(0.75, 240, 200, periods_per_year=12)) == pytest.approx(expected)
+    assert round(expected, 2) == 0.31
 
 
-@pytest.mark.parametrize("t_ratio", [10, 20, 36.9, 37.1, 40, 500])
-def test_haircut_is_accurate_in_the_far_tail(t_ratio):
-    adjusted = -special.ndtri_exp(stats.norm.logsf(t_ratio) + math.log(10**6))
-    assert haircut(t_ratio / 10, 100, 10**6) == pytest.approx(1 - adjusted / t_ratio, rel=1e-4)
+def test_haircut_of_a_short_record_uses_students_t():
+    assert haircut(2, 36, 100, periods_per_year=12) == pytest.approx(0.556, abs=0.0005)
+
+
+@pytest.mark.parametrize("n_obs", [100, 2500, 10**6])
+@pytest.mark.parametrize("t_ratio", [10, 20, 22, 25, 40, 500])
+def test_haircut_is_accurate_in_the_far_tail(t_ratio, n_obs):
+    def log_tail(t):
+        density = stats.t(n_obs - 1).logpdf
+        return density(t) + math.log(
+            integrate.quad(lambda x: math.exp(density(t + x) - density(t)), 0, np.inf)[0]
+        )
+
+    adjusted = t_ratio * (1 - haircut(t_ratio / n_obs**0.5, n_obs, 10**6))
+    assert log_tail(adjusted) - log_tail(t_ratio) == pytest.approx(math.log(10**6), rel=0.003)
 
 
 def test_haircut_runs_from_nothing_to_everything():
