@@ -13,6 +13,7 @@ from pbo_vbt.inputs.calendar import annualising
 from pbo_vbt.inputs.groups import find_groups
 from pbo_vbt.inputs.labels import label_at
 from pbo_vbt.inputs.model import Matrix
+from pbo_vbt.inputs.ruin import screen_extremes
 from pbo_vbt.inputs.screening import screen
 from pbo_vbt.inputs.sources import to_matrix
 from pbo_vbt.options import Options
@@ -50,6 +51,9 @@ def pbo(source: Any, /, *args: Any, **options: Any) -> PBOResult | GroupedResult
     criteria, whole = Criteria.of(settings), to_matrix(source, settings.screen)
     if settings.benchmark is not None:
         whole = replace(whole, benchmark=stated_benchmark(whole, settings.benchmark))
+    if settings.screen and (settings.holdout is not None or settings.across is not None):
+        # Screening will see neither the last rows nor the single assets.
+        whole = screen_extremes(whole, trials := np.arange(len(whole.labels)), trials)
     matrix = whole if settings.holdout is None else before_holdout(whole, settings.holdout)
     assets = None if settings.across is None else across(matrix, settings.across)
     matrix = matrix if assets is None else assets.means
@@ -67,7 +71,7 @@ def pbo(source: Any, /, *args: Any, **options: Any) -> PBOResult | GroupedResult
             results[label_at(groups.keys, i)] = audit(members)
         except DataError as error:
             results[label_at(groups.keys, i)] = str(error)
-    grouped = GroupedResult(groups.keys, results)
+    grouped = GroupedResult(groups, results)
     if not grouped:
         key, reason = next(iter(results.items()))
         raise DataError(f"None of the {len(results)} groups can be scored. {grouped.name(key)}: {reason}")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pbo_vbt.display import table
+from pbo_vbt.inputs.labels import printable
 from pbo_vbt.results.grouped import Grouped
 from pbo_vbt.results.result import Result
 
@@ -76,7 +77,8 @@ class GroupedResult(Grouped[PBOResult]):
             | (self[g].to_dict() if g in self else {"pbo": None, "error": self._groups[g]})
             for g in self._groups
         ]
-        return table.plain({"levels": list(self._keys.names), "worst": self.worst, "groups": groups})
+        levels = list(self._keys.names)
+        return table.plain({"levels": levels, "reasons": self.reasons, "worst": self.worst, "groups": groups})
 
     def plot(self, *panels: str, **layout: Any) -> Any:
         """PBO beside luck for every group, or the named panels of each."""
@@ -98,14 +100,18 @@ class GroupedResult(Grouped[PBOResult]):
 
     def _overview(self) -> pd.DataFrame:
         rows = [_headlines(self[group]) if group in self else {} for group in self._groups]
-        return pd.DataFrame(rows, self._keys).fillna("n/a")
+        return pd.DataFrame(rows, printable(self._keys)).fillna("n/a")
 
     def _notes(self) -> list[str]:
         failures = map(self._failure, self.errors)
+        reasons = "; ".join(f"{level} separates them, as {why}" for level, why in self.reasons.items())
+        assets = self._grouping.asset_levels
+        across = f" across={assets[0] if len(assets) == 1 else assets!r} audits one choice for all assets."
         return [
             f"Highest PBO: {self.name(self.worst)}. {self[self.worst].verdict}",
             *failures,
-            f"Each group is its own search; by=False pools them. {table.SCALE}",
+            f"Each group is its own search: {reasons}. by=False pools them.{across * bool(assets)}",
+            table.SCALE,
         ]
 
 

@@ -22,6 +22,7 @@ _ASKED = "by= names it"
 _WINDOWS = "its values are windows of time"
 _COSTS = "nobody chooses their costs"
 _PRICES = "its values have different prices"
+_UNLABELLED = "the trials ran on different prices, and no level says which"
 _STACKED = "each of its values has its own rows for the same dates"
 _BY_NAME = "it is labelled as assets are, and the returns do not show otherwise"
 _BY_RETURNS = {
@@ -36,6 +37,16 @@ class Groups(NamedTuple):
     """The group of each trial, as a position in `keys`."""
     reasons: dict[str, str]
     """For the name of each level that separates, why it does."""
+
+    @property
+    def has_windows(self) -> bool:
+        return _WINDOWS in self.reasons.values()
+
+    @property
+    def asset_levels(self) -> list[Hashable]:
+        """The names of the levels that were found to hold assets, for `across=`."""
+        others = _ASKED, _WINDOWS, _COSTS, _UNLABELLED
+        return [name for name in self.keys.names if self.reasons.get(as_text(name), _ASKED) not in others]
 
     def members(self) -> list[np.ndarray]:
         return members_of(self.ids)
@@ -55,7 +66,7 @@ def find_groups(matrix: Matrix, by: Any) -> Groups | None:
     if matrix.price_ids is not None and _needs_a_level(labels, both, matrix.price_ids):
         numbers = pd.Index(pd.factorize(matrix.price_ids)[0] + 1, name="prices")
         known = pd.MultiIndex.from_arrays([*map(labels.get_level_values, both), numbers])
-        return _group(known, dict(enumerate([*both.values(), _PRICES])))
+        return _group(known, dict(enumerate([*both.values(), _UNLABELLED])))
     # Where nothing but the asset varies, the assets are the trials.
     for reasons in (both, never_chosen):
         if reasons and len((groups := _group(labels, reasons)).keys) < len(labels):

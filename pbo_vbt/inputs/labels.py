@@ -45,6 +45,14 @@ def name_trials(labels: pd.Index, positions: Any) -> str:
     return f"trial{'s' * (len(positions) > 1)} {named}{more}"
 
 
+def printable(labels: pd.Index) -> pd.Index:
+    """Labels for a table that is printed."""
+    levels = [labels.get_level_values(level) for level in range(labels.nlevels)]
+    levels = [level.map(as_text) if level.dtype.kind == "O" else level for level in levels]
+    names = [None if name is None else as_text(name) for name in labels.names]
+    return pd.MultiIndex.from_arrays(levels, names=names) if len(levels) > 1 else levels[0].set_names(names)
+
+
 def name_row(index: pd.Index, row: int) -> str:
     label = index[row]
     return (

@@ -29,7 +29,7 @@ def to_matrix(source: Any, screen: bool = True) -> Matrix:
     elif isinstance(source, pd.DataFrame | pd.Series):
         matrix = _from_returns(source, screen)
     elif is_portfolio(source):
-        matrix = from_portfolio(source, screen)
+        matrix = _from_portfolio(source, screen)
     elif is_accessor(source):
         matrix = _from_accessor(source, screen)
     elif isinstance(source, MatrixSource):
@@ -45,14 +45,13 @@ def to_matrix(source: Any, screen: bool = True) -> Matrix:
     return in_time_order(matrix) if screen else matrix
 
 
-def from_portfolio(portfolio: Any, screen: bool = True, **grouping: Any) -> Matrix:
-    # vectorbt caches by the arguments as they are spelled, so `grouping` goes through as it came.
-    returns = portfolio.returns(**grouping)
+def _from_portfolio(portfolio: Any, screen: bool) -> Matrix:
+    returns = portfolio.returns()
     if returns.ndim == 1:
         return from_frame(returns)
     selection = find_selection(returns)
     if selection is None:  # The plugin is not loaded, or the frame that the Portfolio caches was edited.
-        selection = Selection(Simulation.of(portfolio, returns, **grouping), *map(np.arange, returns.shape))
+        selection = Selection(Simulation.of(portfolio, returns), *map(np.arange, returns.shape))
     return selection.simulation.to_matrix(returns, selection.rows, selection.trials, screen)
 
 

@@ -1,82 +1,77 @@
 """The searches inside a Portfolio or a returns accessor, as `stats()` and `plots()` see them."""
 
-import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import vectorbt as vbt
+from vectorbt.utils.decorators import cached_method
 
-from pbo_vbt.audit import _audit_search
-from pbo_vbt.errors import DataError, NotASearchError
-from pbo_vbt.inputs.groups import find_groups
-from pbo_vbt.inputs.labels import describe, label_at
-from pbo_vbt.inputs.model import Matrix
-from pbo_vbt.inputs.sources import from_portfolio, to_matrix
-from pbo_vbt.options import Options
-from pbo_vbt.reports import PBOResult
-from pbo_vbt.selection.criteria import Criteria
+from pbo_vbt.audit import pbo
+from pbo_vbt.errors import NotASearchError
+from pbo_vbt.inputs.link import find_selection
+from pbo_vbt.reports import GroupedResult, PBOResult
 
 
+@dataclass(frozen=True)
 class Searches:
-    """Audits each group once, and only when it is asked for."""
+    """One audit of all columns. Where they are one search, its group is None."""
 
-    def __init__(self, matrix: Matrix, options: Options) -> None:
-        self.matrix, self._options = matrix, options
-        self._groups = find_groups(self.matrix, None)
-        self.ids = np.zeros(len(matrix.labels), int) if self._groups is None else self._groups.ids
-        self._results: dict[int, PBOResult] = {}
+    audit: PBOResult | GroupedResult
+    labels: pd.Index
 
     @classmethod
     def of(cls, host: Any, settings: dict[str, Any]) -> "Searches":
         """`settings` are those that vectorbt resolved for the call."""
         group_by = settings["group_by"]
-        if len(host.wrapper.get_columns(group_by=group_by)) < 2:
+        labels = host.wrapper.get_columns(group_by=group_by)
+        if len(labels) < 2:
             raise NotASearchError(
                 "PBO needs the whole search, and this is one trial. Pass column= to the full grid."
             )
-        source = from_portfolio(host, group_by=group_by) if isinstance(host, vbt.Portfolio) else host
-        risk_free = settings.get("risk_free", vbt.settings["returns"]["defaults"]["risk_free"])
-        return cls(to_matrix(source), Options(risk_free=risk_free))
+        defaults = vbt.settings["returns"]
+        risk_free = settings.get("risk_free", defaults["defaults"]["risk_free"])
+        # A simulation's returns stay as they are. Any other frame may have been edited since the last call.
+        fixed = find_selection(_returns(host, group_by)) is not None
+        audit = _pbo_audit if fixed else _pbo_audit.func
+        return cls(audit(host, group_by, risk_free, defaults["year_freq"]), labels)
 
-    def __len__(self) -> int:
-        return 1 if self._groups is None else len(self._groups.keys)
+    def result(self, group: Any) -> PBOResult:
+        return self.audit[group] if isinstance(self.audit, GroupedResult) else self.audit
 
-    def result(self, group: int) -> PBOResult:
-        if group not in self._results:
-            self._results[group] = _audit_search(
-                self.matrix,
-                np.flatnonzero(self.ids == group),
-                self._options,
-                Criteria.of(self._options),
-                None,
-                self.matrix,
-            )
-        return self._results[group]
+    def group_at(self, position: int) -> Any:
+        return self.audit.group_of(position) if isinstance(self.audit, GroupedResult) else None
 
-    def group_for(self, column: Any) -> int:
+    def group_for(self, column: Any) -> Any:
         """The group of a column or, without one, the group with the highest PBO."""
-        groups = np.arange(len(self))
-        if column is not None and len(self) > 1:
-            labels = self.matrix.labels
-            ids = pd.Series(self.ids, labels)
-            groups = np.unique(
-                ids.iloc[column] if isinstance(column, int) and column not in labels else ids.loc[column]
-            )
-        return int(groups[0] if len(groups) == 1 else max(groups.tolist(), key=self._pbo))
-
-    def scope(self, group: int, column: Any) -> dict[str, str]:
-        """A row that says which group the figures are for."""
-        if self._groups is None:
-            return {}
-        name = describe(self._groups.keys.names, label_at(self._groups.keys, group))
+        if not isinstance(audit := self.audit, GroupedResult):
+            return None
         if column is None:
-            failed = len(self) - len(self._results)
-            name += f" (worst of {len(self)}{f'; {failed} not scored' if failed else ''})"
+            return audit.worst
+        positions = pd.Series(np.arange(len(self.labels)), self.labels)
+        by_position = isinstance(column, int) and column not in self.labels
+        groups = map(
+            audit.group_of, np.ravel(positions.iloc[column] if by_position else positions.loc[column])
+        )
+        return max(groups, key=lambda group: audit[group].pbo if group in audit else -1)
+
+    def scope(self, group: Any, column: Any) -> dict[str, str]:
+        """A row that says which group the figures are for."""
+        if not isinstance(self.audit, GroupedResult):
+            return {}
+        name = self.audit.name(group)
+        if column is None:
+            failed = len(self.audit.errors)
+            name += f" (worst of {len(self.audit) + failed}{f'; {failed} not scored' if failed else ''})"
         return {"PBO Group": name}
 
-    def _pbo(self, group: int) -> float:
-        try:
-            return self.result(group).pbo
-        except DataError:
-            return -math.inf
+
+@cached_method
+def _pbo_audit(host: Any, group_by: Any, risk_free: float, year_freq: Any) -> PBOResult | GroupedResult:
+    """vectorbt keeps this with `host`, as it keeps its own figures. `year_freq` only tells calls apart."""
+    return pbo(_returns(host, group_by) if isinstance(host, vbt.Portfolio) else host, risk_free=risk_free)
+
+
+def _returns(host: Any, group_by: Any) -> pd.DataFrame:
+    return host.returns(group_by=group_by) if isinstance(host, vbt.Portfolio) else host.obj

@@ -7,8 +7,11 @@ from typing import Any, Self, TypeVar
 
 import pandas as pd
 
+from pbo_vbt.core.lazy import lazy
 from pbo_vbt.errors import DataError
-from pbo_vbt.inputs.labels import describe
+from pbo_vbt.inputs.calendar import holds_times
+from pbo_vbt.inputs.groups import Groups
+from pbo_vbt.inputs.labels import describe, label_at, name_row
 from pbo_vbt.results.result import Result
 
 Each = TypeVar("Each", bound=Result)
@@ -18,7 +21,7 @@ Each = TypeVar("Each", bound=Result)
 class Grouped(Mapping[Any, Each]):
     """Maps each group that could be scored to its result. The others show as NaN, and are in `errors`."""
 
-    _keys: pd.Index
+    _grouping: Groups
     _groups: dict[Any, Each | str]
     """Each group's result, or why it has none."""
 
@@ -42,6 +45,11 @@ class Grouped(Mapping[Any, Each]):
     def errors(self) -> dict[Any, str]:
         """Why each of the other groups could not be scored."""
         return {group: why for group, why in self._groups.items() if isinstance(why, str)}
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """For each level that separates the searches, why it does."""
+        return dict(self._grouping.reasons)
 
     @property
     def worst(self) -> Any:
@@ -81,11 +89,30 @@ class Grouped(Mapping[Any, Each]):
         return self._series("verdict")
 
     def name(self, group: Any) -> str:
-        return describe(self._keys.names, group)
+        """Such as "symbol=BTC". A window has its dates too, where the rows have dates."""
+        return describe(self._keys.names, group) + self._dates.get(group, "")
+
+    def group_of(self, position: int) -> Any:
+        """The group of a column."""
+        return label_at(self._keys, self._grouping.ids[position])
 
     def with_null(self) -> Self:
         """See `PBOResult.with_null`."""
         return replace(self, _groups=self._groups | {g: result.with_null() for g, result in self.items()})
+
+    @property
+    def _keys(self) -> pd.Index:
+        return self._grouping.keys
+
+    @lazy
+    def _dates(self) -> dict[Any, str]:
+        if not self._grouping.has_windows:
+            return {}
+        rows = {group: result.best_returns.index for group, result in self.items()}
+        dates = {
+            g: f" ({name_row(at, 0)} to {name_row(at, -1)})" for g, at in rows.items() if holds_times(at)
+        }
+        return dates if len(set(dates.values())) > 1 else {}
 
     def _series(self, figure: str) -> pd.Series:
         values = [getattr(self[group], figure) if group in self else math.nan for group in self._groups]

@@ -19,7 +19,7 @@ from pbo_vbt.inference.expected import Expectation, expect
 from pbo_vbt.inference.pieces import PieceSums
 from pbo_vbt.inference.reality_check import reality_check
 from pbo_vbt.inputs.calendar import Annualising
-from pbo_vbt.inputs.labels import describe, label_at
+from pbo_vbt.inputs.labels import label_at, name_trial
 from pbo_vbt.inputs.levels import looks_like_money
 from pbo_vbt.inputs.model import Matrix
 from pbo_vbt.inputs.screening import Screening, Search
@@ -271,7 +271,7 @@ class Result:
 
     @property
     def best_name(self) -> str:
-        return describe(self._columns.names, self.best)
+        return name_trial(self._columns, self.best_position)
 
     @property
     def best_returns(self) -> pd.Series:

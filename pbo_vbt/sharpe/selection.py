@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from pbo_vbt.sharpe.arguments import number, per_period
+from pbo_vbt.options import number
+from pbo_vbt.sharpe.arguments import per_period
 from pbo_vbt.sharpe.normal import inverse_tail
 from pbo_vbt.sharpe.track_record import probabilistic_sharpe_ratio
 

@@ -3,7 +3,8 @@
 import math
 
 from pbo_vbt.errors import OptionError
-from pbo_vbt.sharpe.arguments import number, per_period
+from pbo_vbt.options import number
+from pbo_vbt.sharpe.arguments import per_period
 from pbo_vbt.sharpe.normal import inverse_tail, tail
 
 

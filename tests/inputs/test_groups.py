@@ -182,3 +182,19 @@ def test_asset_numbers_allow_for_gaps_and_for_prices_rounded_to_cents():
         0,
         1,
     ]
+
+
+def test_the_result_says_why_it_has_groups():
+    result = pd.concat({0: grid(), 0.001: grid() - 1e-4}, axis=1, names=["fees"]).pbo(S=4)
+    assert list(result.reasons) == list(result.to_dict()["reasons"]) == ["fees", "symbol"]
+    text = " ".join(repr(result).split())
+    assert "fees separates them, as nobody chooses their costs" in text
+    assert "across='symbol'" in text
+    assert result.group_of(49) == (0.001, "A")
+
+
+def test_windows_are_named_by_their_dates_where_the_rows_have_them():
+    frame = pd.DataFrame(noise(0, 320, 4), pd.date_range("2020", periods=320))
+    windows = pd.concat({0: frame[:160], 1: frame[160:]}, axis=1, names=["split_idx", "rule"])
+    assert windows.pbo().name(1) == "split_idx=1 (2020-06-09 to 2020-11-15)"
+    assert windows.reset_index(drop=True).pbo().name(1) == "split_idx=1"

@@ -24,5 +24,5 @@ def test_what_a_terminal_would_act_on_is_spelled_out():
     frame = pd.DataFrame(noise(0, 200, 8), columns=labels)
     with pytest.raises(DataError) as refusal:
         (frame + 1).cumprod().pbo()
-    for text in (repr(frame.pbo(by=False)), frame.pbo().name(HOSTILE + "a"), str(refusal.value)):
+    for text in (repr(frame.pbo(by=False)), repr(frame.pbo()), str(refusal.value)):
         assert text.replace("\n", "").isprintable()

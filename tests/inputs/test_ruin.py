@@ -30,3 +30,10 @@ def test_percentages_and_pnl_never_go_bust(scale):
     assert (returns * scale <= -1).any(axis=None)
     result = (returns * scale).pbo()
     assert (result.screening.ruined, result.pbo) == (0, returns.pbo().pbo)
+
+
+def test_ruin_on_one_asset_is_not_averaged_away():
+    labels = pd.MultiIndex.from_product([range(4), ["X", "Y"]], names=["rule", "symbol"])
+    frame = pd.DataFrame(noise(0, 400, 8), columns=labels)
+    frame.iloc[100, 3] = -1.2
+    assert frame.pbo(across="symbol").screening.ruined == 1

@@ -144,3 +144,20 @@ def test_a_result_keeps_no_portfolio_alive(simulate, prices):
     gc.collect()
     assert alive() is None
     assert result.returns().shape[1] == 10
+
+
+def test_a_column_or_label_named_pbo_stays_reachable(pf):
+    figures = pd.DataFrame([pf.pbo().to_dict()] * 2)
+    assert figures.pbo.tolist() == [figures.iloc[0].pbo] * 2 == [pf.pbo().pbo] * 2
+    figures.pbo = 0.25
+    assert figures["pbo"].tolist() == [0.25] * 2
+    assert callable(figures.drop(columns="pbo").pbo)
+
+
+def test_a_winner_among_equal_labels_is_named_and_selected_by_position(prices):
+    close = prices["ETH"].rename("Close")
+    stops = np.array([[0.01, 0.02, 0.04, 0.08]])
+    pf = vbt.Portfolio.from_signals(close, close < close.shift(), sl_stop=stops, tp_stop=0.03)
+    result = pf.pbo()
+    assert result.best_name == f"Close (column {pf.sharpe_ratio().argmax()})"
+    assert pf.iloc[result.best_position].sharpe_ratio() == pytest.approx(result.deflation.sharpe)

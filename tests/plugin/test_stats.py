@@ -6,13 +6,15 @@ import pandas as pd
 import pytest
 import vectorbt as vbt
 
-ROWS = ["PBO", "Probability of Loss", "DSR of Best Trial"]
+import pbo_vbt
+
+ROWS = ["Verdict", "Edge P-Value", "PBO", "Probability of Loss", "DSR of Best Trial"]
 
 pytestmark = pytest.mark.filterwarnings("ignore:Object has multiple columns")
 
 
 def figures(result):
-    return [result.pbo, result.prob_loss, result.dsr]
+    return [result.verdict.code, result.edge_p_value, result.pbo, result.prob_loss, result.dsr]
 
 
 @pytest.mark.parametrize("method", ["stats", "returns_stats"])
@@ -20,7 +22,8 @@ def figures(result):
 def test_rows_are_added_and_the_others_unchanged(pf, method, arguments):
     stats = getattr(pf, method)(**arguments)
     assert list(stats[ROWS]) == figures(pf.pbo())
-    pd.testing.assert_series_equal(stats.drop(ROWS), getattr(pf, method)(metrics="all", **arguments))
+    own = list((pf if method == "stats" else pf.returns_acc).metrics)
+    pd.testing.assert_series_equal(stats.drop(ROWS), getattr(pf, method)(metrics=own, **arguments))
 
 
 @pytest.mark.parametrize("method", ["stats", "returns_stats"])
@@ -53,7 +56,7 @@ def test_refused_data_shows_nan_and_the_reason(simulate, prices, arguments):
 
 
 def test_a_fault_in_the_plugin_does_not_make_stats_raise(pf, monkeypatch):
-    monkeypatch.setattr("pbo_vbt.plugin.searches._audit_search", lambda *_: 1 / 0)
+    monkeypatch.setattr("pbo_vbt.plugin.searches.pbo", lambda *_, **__: 1 / 0)
     assert "ZeroDivisionError" in pf.copy().stats()["PBO Note"]
 
 
@@ -78,3 +81,30 @@ def test_subplots(pf, assets):
     assert figure.layout.xaxis.matches is None
     assert figure.layout.xaxis2.title.text != "Index"
     assert any("worst of 3" in note.text for note in assets.plots("pbo_luck").layout.annotations)
+
+
+@pytest.mark.parametrize("method", ["stats", "returns_stats"])
+def test_the_rows_can_be_asked_for_by_name(pf, method):
+    stats = getattr(pf, method)
+    assert list(stats(metrics=["pbo"]).index) == list(stats(metrics="pbo").index) == ROWS
+    assert list(stats(metrics=["pbo", "sharpe_ratio"]).index) == [*ROWS, "Sharpe Ratio"]
+    pd.testing.assert_series_equal(stats(metrics="all"), stats())
+
+
+@pytest.mark.parametrize("method", ["stats", "returns_stats"])
+def test_a_portfolio_is_audited_once(assets, method, monkeypatch):
+    audits, stats = [], getattr(assets.copy(), method)
+    monkeypatch.setattr(
+        "pbo_vbt.plugin.searches.pbo", lambda source, **options: audits.append(options) or pbo_vbt.pbo(source)
+    )
+    assert len({stats(column=column, tags="pbo")["PBO"] for column in range(6)}) == 3
+    stats(tags="pbo", settings={"risk_free": 1e-4})
+    assert audits == [{"risk_free": 0}, {"risk_free": 1e-4}]
+
+
+def test_an_edited_frame_is_audited_again(pf):
+    returns = pf.returns().copy()
+    accessor = returns.vbt.returns
+    before = accessor.stats(tags="pbo")["PBO"]
+    accessor.obj.iloc[:, 0] += 0.005
+    assert accessor.stats(tags="pbo")["PBO"] == accessor.obj.pbo().pbo != before
