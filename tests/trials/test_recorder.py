@@ -142,7 +142,7 @@ def test_an_optuna_study(n_jobs):
 
     with record() as trials:
         optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).optimize(objective, 12, n_jobs=n_jobs)
-    assert trials.pbo(8).n_trials == len(returns) == 12
+    assert trials.pbo(8, by=False).n_trials == len(returns) == 12
     for fees, column in trials.returns().items():
         np.testing.assert_array_equal(column, returns[fees])
 
