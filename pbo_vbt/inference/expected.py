@@ -17,9 +17,9 @@ from pbo_vbt.sharpe.normal import inverse_tail, tail
 MISS = 0.1
 """How often the interval, or the contenders, may miss the truth."""
 PIECES = 32
-"""Neighbouring pieces are merged down to about this many. Long ones take in more autocorrelation."""
+"""Errors come from at least this many pieces, where there are. Longer ones take in more autocorrelation."""
 BLOCKS = 16
-"""The halves are made of about this many blocks. With few, little autocorrelation leaks between halves."""
+"""The same for the halves of the history. With few blocks, little autocorrelation leaks between halves."""
 OWN_WEIGHT = 0.05
 """The weight of a trial's own score in its estimate. Half a history chooses worse than the whole."""
 OWN_ERROR = 0.95
@@ -67,8 +67,9 @@ def expect(sums: PieceSums, best: int, periods: float, seed: int) -> Expectation
     return Expectation(float(max(estimate, low) * annual), interval, np.flatnonzero(contenders))
 
 
-def _merged(sums: PieceSums, about: int) -> PieceSums:
-    size = max(round(len(sums.lengths) / about), 1)
+def _merged(sums: PieceSums, fewest: int) -> PieceSums:
+    """Join neighbouring pieces in the longest equal runs that leave at least `fewest`."""
+    size = max(len(sums.lengths) // fewest, 1)
     n_merged = len(sums.lengths) // size
 
     def merge(values: np.ndarray) -> np.ndarray:
