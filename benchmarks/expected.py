@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from corrections import CORRECTIONS, USUAL, Winner
 from known_truth import FURTHER, REGIMES
+from markdown_table import print_header, print_row
 
 from pbo_vbt import pbo
 from pbo_vbt.regimes import DAYS_A_YEAR
@@ -57,16 +58,6 @@ def measure(n_searches, seed):
     )
     means = rows.assign(rmse=rows.error**2).groupby(["method", "regime"], sort=False).mean()
     return means.assign(rmse=means.rmse**0.5)
-
-
-def print_row(*cells):
-    print("| " + " | ".join(cells).replace("+nan", "").replace("nan", "") + " |")
-
-
-def print_header(*titles):
-    print()
-    print_row(*titles)
-    print("|---|" + "--:|" * (len(titles) - 1))
 
 
 def report(means):
