@@ -128,11 +128,11 @@ def _overfit(
                                 start + (~top & (_TILE - 1)),
                             )
                     elif abs(lead[side, draw]) <= n_trials - start:  # Else the rest cannot turn it.
-                        own, count = best[side, draw], np.int32(0)
-                        for j in range(width):
-                            other = np.int32(first[j] + rest[j])
-                            count = np.int32(count + (other < own) - (other > own))
-                        lead[side, draw] += count
+                        own, total = best[side, draw], np.int32(0)
+                        under, over = np.int32(own - 1), np.int32(own + 1)
+                        for j in range(width):  # Clipping is cheaper than comparing. The sum may wrap around.
+                            total = np.int32(total + min(max(np.int32(first[j] + rest[j]), under), over))
+                        lead[side, draw] += np.int32(own * width - total)
                     last = flips
         for side in range(2):
             for draw in range(signs.shape[2]):
