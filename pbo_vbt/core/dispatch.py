@@ -1,18 +1,19 @@
 """The one place that chooses between the plain code and its compiled shortcuts."""
 
 from collections.abc import Iterable
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from pbo_vbt.core import cross_validate, jit, null, outcome, summaries
 from pbo_vbt.core.fast import scorers as fast_scorers
 from pbo_vbt.core.fast import summaries as fast_summaries
+from pbo_vbt.core.fast.plateau import CompiledPlateau
 from pbo_vbt.core.fast.sharpe.null import sharpe_null
 from pbo_vbt.core.fast.sharpe.outcome import sharpe_outcome
 from pbo_vbt.core.fast.simd import WIDTH
 from pbo_vbt.core.metric import Metric, Summary
-from pbo_vbt.core.rules import Rule
+from pbo_vbt.core.rules import Plateau, Rule
 from pbo_vbt.core.scorers import Scorer, SummaryScorer
 from pbo_vbt.core.splits import Splits
 
@@ -39,6 +40,10 @@ def scorer(metric: Metric, pieces: np.ndarray, lengths: np.ndarray, periods: flo
     if not jit.ENABLED or n is None:
         return SummaryScorer(metric, pieces, lengths, periods)
     return (fast_scorers.Compiled if metric.name else fast_scorers.CompiledSums)(metric, pieces, n, periods)
+
+
+def plateau(neighbours: Any, trials: np.ndarray, fractions: bool) -> Plateau:
+    return (CompiledPlateau if jit.ENABLED else Plateau)(neighbours, trials, fractions)
 
 
 def cscv(scorer: Scorer, splits: Splits, rule: Rule, pieces_per_block: int) -> outcome.Outcome:

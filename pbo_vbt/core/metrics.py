@@ -27,11 +27,13 @@ def _sharpe(n: Any, total: Any, squares: Any) -> Any:
     return np.where(is_flat(n, total, squares), 0.0, total * abs(total) / squares)
 
 
+@inlined
 def _annual_sharpe(score: Any, n: Any, periods: float) -> Any:
     size = np.abs(score)
     return np.copysign(np.sqrt(size / (n - size) * ((n - 1) / n * periods)), score)
 
 
+@inlined
 def _signed_root(score: Any) -> Any:
     return np.copysign(np.sqrt(np.abs(score)), score)
 
@@ -49,6 +51,11 @@ def _squared_losses(r: Any) -> Fields:
 @inlined
 def _sortino(n: Any, total: Any, squares: Any, squared_losses: Any) -> Any:
     return np.where(is_flat(n, total, squares), 0.0, total * abs(total) / squared_losses)
+
+
+@inlined
+def _annual_sortino(score: Any, n: Any, periods: float) -> Any:
+    return _signed_root(score * (periods / n))
 
 
 @inlined
@@ -98,6 +105,11 @@ def _active_moments(r: Any, market: Any) -> Fields:
 def _information(n: Any, total: Any, squares: Any, own_squares: Any) -> Any:
     # Holding the benchmark leaves rounding noise, which has a ratio of its own.
     return np.where(squares <= own_squares * FLAT, 0.0, _sharpe(n, total, squares))
+
+
+@inlined
+def _per_bar_sharpe(score: Any, n: Any, periods: float) -> Any:
+    return _annual_sharpe(score, n, 1.0)
 
 
 @inlined
@@ -206,7 +218,7 @@ _GROWTH: dict[str, Any] = {"join": _compound, "start": (1.0,), "compounds": True
 METRICS = {metric.name: metric for metric in [
     Metric(moments, _sharpe, "Sharpe Ratio", 0.0, name="sharpe", shown=_annual_sharpe, **_RATIO),
     Metric(_squared_losses, _sortino, "Sortino Ratio", 0.0, name="sortino", **_RATIO,
-           shown=lambda score, n, periods: _signed_root(score * (periods / n))),
+           shown=_annual_sortino),
     Metric(_losses, _omega, "Omega Ratio", 1.0, name="omega", **_RATIO,
            shown=lambda score, n, periods: score + 1),
     Metric(moments, _total, "Mean Return", 0.0, name="mean", excess=True,
@@ -216,7 +228,7 @@ METRICS = {metric.name: metric for metric in [
            shown=lambda score, n, periods: (1 + score) ** (periods / n) - 1),
     Metric(_four_moments, _psr, "Probabilistic Sharpe Ratio", 0.5, name="psr", shown=_probability, **_RATIO),
     Metric(_active_moments, _information, "Information Ratio", 0.0, name="information_ratio",
-           needs_benchmark=True, shown=lambda score, n, periods: _annual_sharpe(score, n, 1)),
+           needs_benchmark=True, shown=_per_bar_sharpe),
     Metric(_comoments, _alpha, "Alpha", 0.0, name="alpha", needs_benchmark=True, excess=True,
            shown=lambda score, n, periods: np.maximum(1 + score / n, 0) ** periods - 1),
     Metric(_path, _max_drawdown, "Max Drawdown", name="max_drawdown",
@@ -230,6 +242,8 @@ METRICS = {metric.name: metric for metric in [
     Metric(lambda pnl: (np.ones_like(pnl), pnl, pnl * pnl), _sqn, "SQN", 0.0, name="sqn", of_trades=True),
 ]}
 # fmt: on
+SHOWN_IN_KERNELS = {_annual_sharpe, _annual_sortino, _per_bar_sharpe}
+"""These are slow in NumPy, and can be compiled."""
 SHARPE = METRICS["sharpe"]
 TRADES_PER_BAR = Metric(np.ones_like, _per_bar, "Closed Trades", name="trades", of_trades=True)
 _ALIASES = {"max_dd": "max_drawdown", "total": "total_return", "total_profit": "total_return"}

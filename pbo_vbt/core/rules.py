@@ -15,7 +15,8 @@ class Bound(NamedTuple):
     least: float
 
 
-class Plateau(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Plateau:
     """The points of a grid. Merged duplicates are separate points that stand for one trial."""
 
     neighbours: Any
@@ -24,13 +25,16 @@ class Plateau(NamedTuple):
     """The trial of each point."""
     fractions: bool
 
+    def weigh(self, scores: np.ndarray) -> np.ndarray:
+        return (self.neighbours @ scores.T).T
+
     def smooth(self, scores: np.ndarray) -> np.ndarray:
         """Halves x points: the mean over each point and its neighbours, of those that have a score."""
         if scores.min() > -np.inf:
-            return (self.neighbours @ scores.T).T
+            return with_ties(self.weigh(scores), self.fractions)
         known = scores > -np.inf
-        total, weight = self.neighbours @ np.where(known, scores, 0).T, self.neighbours @ known.T
-        return np.where(known[:, self.trials], (total / np.maximum(weight, 1e-300)).T, -np.inf)
+        means = self.weigh(np.where(known, scores, 0)) / np.maximum(self.weigh(known * 1.0), 1e-300)
+        return np.where(known[:, self.trials], with_ties(means, self.fractions), -np.inf)
 
 
 class Choice(NamedTuple):
@@ -55,9 +59,7 @@ class Rule:
 
     def merits(self, scores: np.ndarray, qualifies: np.ndarray | None) -> np.ndarray:
         """What the rule maximises: halves x trials, or halves x points of a plateau. -inf is never chosen."""
-        merits = (
-            scores if self.plateau is None else with_ties(self.plateau.smooth(scores), self.plateau.fractions)
-        )
+        merits = scores if self.plateau is None else self.plateau.smooth(scores)
         return merits if qualifies is None else np.where(qualifies[:, self.trials], merits, -np.inf)
 
     @property
@@ -66,10 +68,13 @@ class Rule:
         return slice(None) if self.plateau is None else self.plateau.trials
 
     def select(self, scores: np.ndarray, halves: np.ndarray) -> Choice:
-        qualifies = self.qualifies(halves)
-        merits = self.merits(scores, qualifies)
+        merits, qualifies, each = self.merits(scores, None), self.qualifies(halves), np.arange(len(scores))
+        trial_of = np.arange(scores.shape[1])[self.trials]
         chosen = merits.argmax(axis=1)
-        found = merits[np.arange(len(chosen)), chosen] > -np.inf
-        if qualifies is not None and not found.all():
-            chosen[~found] = self.merits(scores[~found], None).argmax(axis=1)
-        return Choice(chosen if self.plateau is None else self.plateau.trials[chosen], found, qualifies)
+        found = merits[each, chosen] > -np.inf
+        if qualifies is not None:
+            again = np.flatnonzero(~qualifies[each, trial_of[chosen]])
+            allowed = np.where(qualifies[again][:, self.trials], merits[again], -np.inf)
+            found[again] = allowed.max(axis=1) > -np.inf
+            chosen[again] = np.where(found[again], allowed.argmax(axis=1), chosen[again])
+        return Choice(trial_of[chosen], found, qualifies)

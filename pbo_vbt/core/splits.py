@@ -65,7 +65,9 @@ class Splits:
 
 def halves_in_a_chunk(n_trials: int) -> int:
     """A power of two, so that searches of like size share their cached chunks."""
-    return max(32, _SCORES_IN_A_CHUNK >> (n_trials - 1).bit_length())
+    size = (n_trials - 1).bit_length()
+    # Few halves share few joins, so a wide search takes up to 16 times the room.
+    return max(_SCORES_IN_A_CHUNK >> size, min(16 * _SCORES_IN_A_CHUNK >> size, 128), 32)
 
 
 def as_masks(bits: np.ndarray, S: int) -> np.ndarray:

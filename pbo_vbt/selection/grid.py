@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from pbo_vbt.core import dispatch
 from pbo_vbt.core.rules import Plateau
 from pbo_vbt.errors import OptionError
 
@@ -72,7 +73,7 @@ def plateau(pairs: np.ndarray, trial_of: np.ndarray, n_trials: int, fractions: b
     around = np.searchsorted(points, np.concatenate([points, pairs[:, 0], pairs[:, 1]]))
     members = trial_of[np.concatenate([points, pairs[:, 1], pairs[:, 0]])]
     weights = 1 / np.bincount(around)[around]
-    return Plateau(
+    return dispatch.plateau(
         csr_array((weights, (around, members)), (len(points), n_trials)), trial_of[points], fractions
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from pbo_vbt.core import jit
 from pbo_vbt.core.fast.simd import WIDTH, aligned, fill, load, padded, store
 from pbo_vbt.core.metric import Metric
+from pbo_vbt.core.metrics import SHOWN_IN_KERNELS
 from pbo_vbt.core.scorers import SummaryScorer
 
 _TILE = 8 * WIDTH
@@ -44,6 +45,11 @@ class Compiled(_Equal):
     def score(self, halves: np.ndarray) -> np.ndarray:
         return _scores(self.metric, self.padded, self.n_trials, self.length, halves)
 
+    def figures(self, halves: np.ndarray) -> np.ndarray:
+        if self.metric.shown not in SHOWN_IN_KERNELS:
+            return super().figures(halves)
+        return _scores(self.metric, self.padded, self.n_trials, self.length, halves, self.periods)
+
 
 class CompiledSums(_Equal):
     """For a user's metric: the sums are compiled, and the score is left to NumPy."""
@@ -65,11 +71,14 @@ def _itself(n: Any, total: Any) -> Any:
 _SUM = Metric(np.positive, _itself, name="sum")
 
 
-def _scores(metric: Metric, summaries: np.ndarray, n_trials: int, n: float, halves: np.ndarray) -> np.ndarray:
+def _scores(
+    metric: Metric, summaries: np.ndarray, n_trials: int, n: float, halves: np.ndarray, periods: float = 0.0
+) -> np.ndarray:
+    """With `periods`, as they are shown."""
     joins = _joins(halves.tobytes(), halves.shape[1])
     table = aligned((len(joins.pieces) + 1, summaries.shape[1], _TILE))
     out = aligned((1, 1, len(halves) * n_trials + WIDTH))
-    _score_loop(metric)(summaries, n_trials, n, *joins, table, out)
+    _score_loop(metric)(summaries, n_trials, n, periods, joins, table, out)
     return out[0, 0, :-WIDTH].reshape(len(halves), n_trials)
 
 
@@ -91,11 +100,14 @@ def _joins(masks: bytes, n_pieces: int) -> _Joins:
 @cache
 def _score_loop(metric: Metric) -> Any:
     join, empty, score = metric.join, metric.empty, metric.score
+    can_show = metric.shown in SHOWN_IN_KERNELS
+    shown = metric.shown if can_show else _itself  # A lambda would defeat the cache.
 
     @jit.kernel(metric.name)
     def score_loop(
-        summaries: Any, n_trials: int, n: float, parents: Any, pieces: Any, rows: Any, table: Any, out: Any
+        summaries: Any, n_trials: int, n: float, periods: float, joins: _Joins, table: Any, out: Any
     ) -> None:
+        parents, pieces, rows = joins
         for column in range(0, _TILE, WIDTH):
             store(table, 0, column, fill(empty, table))
         # A half's last vector runs over into the next half's scores, which are written later.
@@ -109,7 +121,10 @@ def _score_loop(metric: Metric) -> Any:
                 early, late = rows[i, 0], rows[i, 1]
                 for column in range(0, width, WIDTH):
                     fields = join(load(table, early, column, empty), load(table, late, column, empty))
-                    store(out, 0, i * n_trials + start + column, (np.maximum(score(n, *fields), -np.inf),))
+                    scores = score(n, *fields)
+                    if can_show and periods:
+                        scores = shown(scores, n, periods)
+                    store(out, 0, i * n_trials + start + column, (np.maximum(scores, -np.inf),))
 
     return score_loop
 

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from pbo_vbt.core import jit, threads
-from pbo_vbt.core.fast.simd import aligned
+from pbo_vbt.core.fast.simd import aligned, first_bit
 from pbo_vbt.core.null import Draws
 
 _LOW_BITS = 9  # Of a 32-bit sum, those that hold the trial's place in its tile.
 _TILE = 2**_LOW_BITS
 _FULL_SCALE = 2 ** (31 - _LOW_BITS) - 64  # Leaves room for rounding.
-_TABLED = 4  # The sums of this many pieces are tabulated for all their signs.
+_RUN = 64  # The last trial is repeated to fill whole runs, which spares each loop a slow remainder.
+_TABLED = 3  # The sums of this many pieces are tabulated for all their signs.
 
 
 def sharpe_null(moments: np.ndarray, draws: Draws) -> np.ndarray | None:
@@ -34,17 +35,17 @@ def sharpe_null(moments: np.ndarray, draws: Draws) -> np.ndarray | None:
         return None
 
     pieces, signs, order = _plan(draws)
-    sums = np.array([totals * (_FULL_SCALE / reach), squares], np.float32)
+    width = -(-n_trials // _RUN) * _RUN
+    sums = aligned((2, len(totals), width), np.float32)
+    sums[..., :n_trials] = totals * (_FULL_SCALE / reach), squares
+    sums[..., n_trials:] = sums[..., n_trials - 1, None]
     overfit = np.empty((len(pieces), 2, draws.count), bool)
 
     def one(span: tuple[int, int]) -> None:
-        some = slice(*span)
-        steps, table = (
-            aligned((2, pieces.shape[2], n_trials), np.int32),
-            aligned((2**_TABLED + 1, _TILE), np.int32),
-        )
-        room = steps, table, np.empty(n_trials, np.float32), np.empty((3, 2, draws.count), np.int32)
-        _overfit(sums, pieces[some], signs[some], order[some], *room, overfit[some])
+        some, steps = slice(*span), aligned((2, pieces.shape[2], width), np.int32)
+        table, state = aligned((2**_TABLED + 1, _TILE), np.int32), np.empty((3, 2, draws.count), np.int32)
+        room = aligned((width,), np.float32), steps, table, state
+        _overfit(sums, n_trials, pieces[some], signs[some], order[some], room, overfit[some])
 
     n_threads = threads.threads_for(overfit.size * n_trials)
     threads.run(one, threads.spans(len(pieces), n_threads * (1 + n_trials // 20_000)), n_threads)
@@ -56,84 +57,100 @@ def _plan(draws: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For pairs x 2 halves: their pieces; the draws' flips on those, as sorted bits; and the draws."""
     pieces = np.nonzero(draws.pairs)[2].reshape(-1, 2, draws.n_pieces // 2).copy()
     signs = (draws.flips.T[pieces] << np.arange(pieces.shape[2])[:, None]).sum(axis=2)
-    order = signs.argsort(axis=2)
+    order = signs.argsort(axis=2).astype(np.uint16)
     return pieces, np.take_along_axis(signs, order, axis=2), order
 
 
 @jit.kernel()
-def _overfit(
-    sums: Any, pieces: Any, signs: Any, order: Any, steps: Any, table: Any, scale: Any, state: Any, out: Any
-) -> None:
-    """Flag the overfit splits, pairs x 2 x draws. The arrays from `steps` to `state` are room to work in.
+def _overfit(sums: Any, n_trials: int, pieces: Any, signs: Any, order: Any, room: Any, out: Any) -> None:
+    """Flag the overfit splits, pairs x 2 x draws. `room` holds four arrays to work in.
 
-    `steps` is 2 x pieces x trials. `table` holds, for a tile of trials, every signed sum of the first pieces,
-    and then one of the others. Each row of `state` is 2 x draws.
+    `steps` is 2 halves x pieces x trials. `table` holds, for a tile of trials, every signed sum of the first
+    pieces, and then the current one of the others. Each row of `state` is 2 halves x draws.
     """
-    n_trials, n_pieces, rest = len(scale), pieces.shape[2], table[2**_TABLED]
-    best, winners, lead = state[0], state[1], state[2]
+    scale, steps, table, state = room
+    n_pieces, n_draws, rest = pieces.shape[2], signs.shape[2], table[2**_TABLED]
+    bar, winners, lead = state[0], state[1], state[2]
     for pair in range(len(pieces)):
-        for side in range(2):
-            for j in range(n_trials):
-                scale[j] = 0
-            for piece in pieces[pair, side]:
-                for j in range(n_trials):
-                    scale[j] += sums[1, piece, j]
-            for j in range(n_trials):
-                scale[j] = np.float32(1) / np.sqrt(scale[j])
-            for k in range(n_pieces):
-                totals, row = sums[0, pieces[pair, side, k]], steps[side, k]
-                for j in range(n_trials):
-                    row[j] = np.int32(totals[j] * scale[j]) << _LOW_BITS
-
         # Select on both halves. Then count, on each, the trials under the other's winner less those over it.
         for stage in range(4):
             side, selecting = stage % 2, stage < 2
-            for i in range(0 if selecting else signs.shape[2]):
+            if selecting:
+                _to_steps(sums, pieces[pair, side], scale, steps[side])
+            for i in range(0 if selecting else n_draws):
                 draw, flips, own = order[pair, side, i], signs[pair, side, i], 0
+                winner = np.uint32(winners[1 - side, draw])
                 for k in range(n_pieces):
-                    own += (1 - 2 * (flips >> k & 1)) * steps[side, k, winners[1 - side, draw]]
-                best[side, draw], lead[side, draw] = own, 0
+                    own += (1 - 2 * (flips >> k & 1)) * steps[side, k, winner]
+                bar[side, draw], lead[side, draw] = own, 0
+
             for start in range(0, n_trials, _TILE):
-                width = min(_TILE, n_trials - start)
-                for j in range(width):  # The low bits make the first of equals the highest.
-                    table[0, j] = (_TILE - 1 - j) * selecting
-                for k in range(_TABLED):
-                    part = steps[side, k, start : start + width]
-                    for low in range(2**k):
-                        kept, flipped = table[low], table[low + 2**k]
-                        for j in range(width):
-                            kept[j], flipped[j] = kept[j] + part[j], kept[j] - part[j]
-                last, top = -1, np.int32(0)
-                for i in range(signs.shape[2]):
+                real = min(_TILE, n_trials - start)
+                width = (real + _RUN - 1) // _RUN * _RUN
+                _tabulate(steps[side], start, width, selecting, table)
+                last, top = 0, np.int32(0)
+                for i in range(n_draws):
                     draw, flips = order[pair, side, i], signs[pair, side, i]
-                    if flips >> _TABLED != last >> _TABLED:
+                    changed = (flips ^ last) >> _TABLED << _TABLED
+                    while changed:  # The draws are sorted, so few signs change from one to the next.
+                        k, changed = first_bit(changed), changed & (changed - 1)
+                        step, part = np.int32(2 - 4 * (flips >> k & 1)), steps[side, k, start:]
                         for j in range(width):
-                            rest[j] = 0
-                        for k in range(_TABLED, n_pieces):
-                            sign, part = (
-                                np.int32(1 - 2 * (flips >> k & 1)),
-                                steps[side, k, start : start + width],
-                            )
-                            for j in range(width):
-                                rest[j] += sign * part[j]
+                            rest[j] += step * part[j]
                     first = table[flips & (2**_TABLED - 1)]
                     if selecting:
-                        if flips != last:
+                        if flips != last or i == 0:
                             top = np.int32(-(2**31))
                             for j in range(width):
                                 top = max(top, np.int32(first[j] + rest[j]))
-                        if start == 0 or top >> _LOW_BITS > best[side, draw]:
-                            best[side, draw], winners[side, draw] = (
-                                top >> _LOW_BITS,
-                                start + (~top & (_TILE - 1)),
-                            )
-                    elif abs(lead[side, draw]) <= n_trials - start:  # Else the rest cannot turn it.
-                        own, total = best[side, draw], np.int32(0)
-                        under, over = np.int32(own - 1), np.int32(own + 1)
-                        for j in range(width):  # Clipping is cheaper than comparing. The sum may wrap around.
-                            total = np.int32(total + min(max(np.int32(first[j] + rest[j]), under), over))
-                        lead[side, draw] += np.int32(own * width - total)
+                        better = (start == 0) | (top >> _LOW_BITS > bar[side, draw])
+                        bar[side, draw] = top >> _LOW_BITS if better else bar[side, draw]
+                        winners[side, draw] = start + (~top & (_TILE - 1)) if better else winners[side, draw]
+                    elif abs(lead[side, draw]) <= n_trials - start:  # Else the others cannot turn it.
+                        lead[side, draw] += _lead(bar[side, draw], first, rest, real, width)
                     last = flips
         for side in range(2):
-            for draw in range(signs.shape[2]):
+            for draw in range(n_draws):
                 out[pair, side, draw] = lead[side, draw] <= 0
+
+
+@jit.inlined
+def _to_steps(sums: Any, pieces: Any, scale: Any, steps: Any) -> None:
+    """Each piece's s over the root of the half's q."""
+    for j in range(len(scale)):
+        scale[j] = 0
+    for piece in pieces:
+        for j in range(len(scale)):
+            scale[j] += sums[1, piece, j]
+    for j in range(len(scale)):
+        scale[j] = np.float32(1) / np.sqrt(scale[j])
+    for k in range(len(pieces)):
+        for j in range(len(scale)):
+            steps[k, j] = np.int32(sums[0, pieces[k], j] * scale[j]) << _LOW_BITS
+
+
+@jit.inlined
+def _tabulate(steps: Any, start: int, width: int, with_places: bool, table: Any) -> None:
+    """Fill the table, with no sign flipped in its last row."""
+    rest = table[2**_TABLED]
+    for j in range(width):  # The low bits make the first of equals the highest.
+        table[0, j], rest[j] = (_TILE - 1 - j) * with_places, 0
+    for k in range(len(steps)):
+        part = steps[k, start:]
+        if k >= _TABLED:
+            for j in range(width):
+                rest[j] += part[j]
+        for low in range(2**k if k < _TABLED else 0):
+            kept, flipped = table[low], table[low + 2**k]
+            for j in range(width):
+                kept[j], flipped[j] = kept[j] + part[j], kept[j] - part[j]
+
+
+@jit.inlined
+def _lead(own: Any, first: Any, rest: Any, real: int, width: int) -> Any:
+    """The trials under `own` less those over it. Clipping is cheaper than comparing, and sums may wrap around."""
+    under, over = np.int32(own - 1), np.int32(own + 1)
+    total = np.int32((real - width) * min(max(np.int32(first[width - 1] + rest[width - 1]), under), over))
+    for j in range(width):
+        total = np.int32(total + min(max(np.int32(first[j] + rest[j]), under), over))
+    return np.int32(own * real - total)
