@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -14,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from pbo_vbt.files import Reading, read_file
+from pbo_vbt.files import read
 
-COMMAND = Path(sysconfig.get_path("scripts"), "pbo-vbt")
+COMMAND = sys.executable, "-m", "pbo_vbt_command"
 SHAPES = {"tall": (100_000, 48), "wide": (1_000, 4_800)}
 
 
@@ -42,14 +41,14 @@ def write(path: Path, rows: int, trials: int) -> None:
 def arrow_alone(path: Path, trials: int) -> pa.Table:
     """Arrow at its best: told the layout and the types, in large blocks, with no frame built."""
     names = list(map(str, range(trials + 1)))
-    read = pyarrow.csv.ReadOptions(skip_rows=2, column_names=names, block_size=max(2**22, 2**12 * trials))
+    layout = pyarrow.csv.ReadOptions(skip_rows=2, column_names=names, block_size=max(2**22, 2**12 * trials))
     convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names[1:], pa.float64()))
-    return pyarrow.csv.read_csv(path, read, convert_options=convert)
+    return pyarrow.csv.read_csv(path, layout, convert_options=convert)
 
 
 def main() -> None:
     print(f"python -c pass   {launch(sys.executable, '-c', 'pass'):.3f} s")
-    print(f"pbo-vbt --help   {launch(COMMAND, 'audit', '--help'):.3f} s\n")
+    print(f"pbo-vbt --help   {launch(*COMMAND, 'audit', '--help'):.3f} s\n")
     seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "returns.csv")
@@ -58,8 +57,8 @@ def main() -> None:
             seconds[f"{name}: {rows:,} x {trials:,}, {path.stat().st_size / 1e6:.1f} MB"] = {
                 "Arrow alone": best_of_three(partial(arrow_alone, path, trials)),
                 "pandas alone": best_of_three(partial(pd.read_csv, path, header=[0, 1], index_col=0)),
-                "our reader": best_of_three(partial(read_file, path, Reading())),
-                "whole command": launch(COMMAND, "audit", path),
+                "our reader": best_of_three(partial(read, path)),
+                "whole command": launch(*COMMAND, "audit", path),
             }
     print(pd.DataFrame(seconds).T.to_string(float_format="{:.2f} s".format))
 

@@ -3,9 +3,9 @@
 Importing this package adds `.pbo()` to frames and Portfolios, and PBO rows to their `stats()`.
 """
 
-import sys
-from pathlib import Path
-
+from pbo_vbt import plugin, regimes, sharpe
+from pbo_vbt.audit import pbo
+from pbo_vbt.core.metric import Metric
 from pbo_vbt.errors import (
     DataError,
     NotASearchError,
@@ -15,14 +15,9 @@ from pbo_vbt.errors import (
     StoreError,
     SweepError,
 )
-
-# The command has nothing to attach to, and loading vectorbt would cost it seconds.
-if Path(sys.argv[0] if sys.argv else "").stem != "pbo-vbt":
-    from pbo_vbt import plugin, regimes, sharpe
-    from pbo_vbt.audit import pbo
-    from pbo_vbt.core.metric import Metric
-    from pbo_vbt.reports import GroupedResult, PBOResult
-    from pbo_vbt.trials import Trials, record, sweep
+from pbo_vbt.files import read
+from pbo_vbt.reports import GroupedResult, PBOResult
+from pbo_vbt.trials import Trials, record, sweep
 
 __all__ = [
     "DataError",
@@ -38,6 +33,7 @@ __all__ = [
     "Trials",
     "pbo",
     "plugin",
+    "read",
     "record",
     "regimes",
     "sharpe",

@@ -1,5 +1,6 @@
 """The `pbo-vbt` command."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ __all__ = ["main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may hold letters that the console lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args, options = parse(argv)
         from pbo_vbt.cli.run import audit  # Loads pandas and Numba, which --help must not wait for.

@@ -17,8 +17,13 @@ FLAGS = {
     "by=False": "--pool",
     "screen=False": "--no-screen",
     "partial=True": "--partial",
-    "equity.pct_change()": "--equity",
+    "equity.pct_change()": "--equity, and --drop NAME leaves out a column that is no trial",
     "benchmark=": "--benchmark",
+    "across=": "--across",
+    "require=": "--require",
+    "select=": "--select",
+    "holdout=": "--holdout",
+    "adaptive=False": "--no-adaptive",
     "metric=": "--metric",
     "periods_per_year=": "--periods-per-year",
     "risk_free=": "--risk-free",
@@ -26,6 +31,16 @@ FLAGS = {
     "max_splits=": "--max-splits",
     "n_trials=": "--n-trials",
     "time_axis=": "--time-axis",
+}
+# The options of `read`. Its messages stay true with the flag in place of the keyword.
+READING_FLAGS = {
+    "equity=True": "--equity",
+    "drop=": "--drop ",
+    "date_format=": "--date-format ",
+    "decimal=": "--decimal ",
+    "header_rows=": "--header-rows ",
+    "sheet=": "--sheet ",
+    "encoding=": "--encoding ",
 }
 
 
@@ -40,10 +55,15 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
         prog="pbo-vbt audit",
         help="audit a search that is saved in a file or a trials store",
         description="Audit a saved search: one row per bar, one column of returns per trial.",
-        epilog=f"Exit codes: {PASSED} passed, {FAILED} failed --max-pbo, {BAD_INPUT} bad input, 1 crashed.",
+        epilog=f"Exit codes: {PASSED} passed, {FAILED} failed a gate, {BAD_INPUT} bad input, 1 crashed.",
         allow_abbrev=False,
     )
-    audit.add_argument("path", metavar="PATH", type=Path, help="A trials store, Parquet, CSV or TSV.")
+    audit.add_argument(
+        "path",
+        metavar="PATH",
+        type=Path,
+        help="A CSV, Parquet or xlsx file, a folder of them, a trials store, or - for standard input.",
+    )
     _add_output(audit)
     _add_options(audit)
     _add_reading(audit)
@@ -57,12 +77,16 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
         if "by" in options:
             raise OptionError("--by separates the columns and --pool joins them. Give one of the two.")
         options["by"] = False
+    if "require" in options:
+        options["require"] = dict(options["require"])
     Options(**options)
     return args, options
 
 
 def with_flags(message: str) -> str:
     """Add to a message of the library how a shell spells the options that it names."""
+    for option, flag in READING_FLAGS.items():
+        message = message.replace(option, flag)
     hints = ", ".join(f"{option} is {flag}" for option, flag in FLAGS.items() if option in message)
     return f"{message} (In the shell, {hints}.)" if hints else message
 
@@ -72,20 +96,41 @@ def level(text: str) -> int | str:
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 
-def encoding(name: str) -> str:
-    """Check the name of an encoding. argparse puts the name of this function in its message."""
+def bound(text: str) -> tuple[str, float]:
+    name, _, least = text.partition("=")
     try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError(name) from None
-    return name
+        return name.strip(), float(least)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is no bound such as max_drawdown=-0.2") from None
+
+
+def holdout(text: str) -> int | float | str:
+    """A number of rows, a share, or a date whose day and month cannot be swapped."""
+    if text[:4].isdecimal() and text[4:5] == "-":
+        return text
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"give a date such as 2023-01-31, rows or a share, not {text!r}"
+        ) from None
 
 
 def _add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="Print JSON in place of the table.")
+    add("--json", action="store_true", help="Print JSON in place of the short answer.")
+    add("--stats", action="store_true", help="Print every figure in place of the short answer.")
     add("--html", metavar="FILE", type=Path, help="Also write a report with figures.")
+
+    add = parser.add_argument_group("gates").add_argument
     add("--max-pbo", metavar="X", type=float, help="Fail unless every group has a PBO of X or less.")
+    add(
+        "--verdict",
+        dest="verdicts",
+        metavar="CODE",
+        action="append",
+        help="Fail unless every group has this verdict, such as holds_up. Repeat to allow several.",
+    )
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
@@ -95,7 +140,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         "--metric",
         metavar="NAME",
         help="What the search selected on: sharpe (the default), sortino, omega, mean, total_return, psr, "
-        "information_ratio, alpha, max_drawdown or calmar.",
+        "annualized_return, information_ratio, alpha, max_drawdown or calmar.",
     )
     add(
         "--by",
@@ -116,14 +161,48 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--benchmark",
         metavar="COLUMN|FILE",
-        default=None,
-        help="Benchmark for information_ratio and alpha: a column of PATH, which is then no trial, "
-        "or a file laid out like PATH.",
+        help="The returns that an edge has to beat: a column of PATH, which is then no trial, or a file. "
+        "By default, a column headed 'benchmark', or else holding the asset.",
     )
+    add("--no-benchmark", dest="benchmark", action="store_false", help="Measure the edge against cash.")
     add("--embargo", metavar="N", type=int, help="Rows left out at the start of every block.")
     add("--max-splits", metavar="N", type=int, help="Score a seeded sample of at most this many splits.")
     add("--n-trials", metavar="N", type=int, help="Trials tried in all, with those that were not kept.")
     add("--seed", metavar="N", type=int, help="Seed for sampled splits and for the comparison with luck.")
+
+    add = parser.add_argument_group(
+        "how the winner was chosen", argument_default=argparse.SUPPRESS
+    ).add_argument
+    add(
+        "--across",
+        metavar="LEVEL",
+        type=level,
+        action="append",
+        help="One parameter set for all the assets in this column level, by its mean score on them.",
+    )
+    add(
+        "--require",
+        metavar="NAME=VALUE",
+        type=bound,
+        action="append",
+        help="A lower bound that the winner must meet, such as max_drawdown=-0.2. Repeat for several.",
+    )
+    add(
+        "--select",
+        choices=["best", "plateau"],
+        help="The highest score (the default), or the highest mean over a trial and its neighbours.",
+    )
+    add(
+        "--holdout",
+        metavar="DATE|ROWS|SHARE",
+        type=holdout,
+        help="Leave out the last rows and score the winner on them, such as 2023-01-01, 250 or 0.2.",
+    )
+    add(
+        "--adaptive",
+        action=argparse.BooleanOptionalAction,
+        help="The trials were proposed from scores over these same rows. By default, what a store recorded.",
+    )
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -133,7 +212,8 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--date-format", metavar="FORMAT", help="Such as '%%d/%%m/%%Y', or 'none' to ignore the dates.")
     add("--decimal", choices=[".", ","], metavar="MARK", help="The decimal mark: '.' or ','.")
     add("--header-rows", metavar="N", type=int, help="Rows above the data, with titles but not blank rows.")
-    add("--encoding", metavar="NAME", type=encoding, default="utf-8", help="If not UTF-8, such as cp1252.")
+    add("--sheet", metavar="NAME", help="The sheet of a workbook that has several tables.")
+    add("--encoding", metavar="NAME", default="utf-8", help="If not UTF-8, such as cp1252.")
 
     add = parser.add_argument_group("reading a trials store").add_argument
     add("--time-axis", metavar="N", type=int, help="Which set of bars to audit, if the trials have several.")

@@ -3,40 +3,68 @@
 import json
 import sys
 from argparse import Namespace
-from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from pbo_vbt.audit import pbo
 from pbo_vbt.cli.arguments import FAILED, PASSED
 from pbo_vbt.errors import OptionError
-from pbo_vbt.files import Reading, read_search
-from pbo_vbt.inputs.sources import to_matrix
+from pbo_vbt.files import read
 from pbo_vbt.reports import GroupedResult, PBOResult
+from pbo_vbt.results.verdict import SENTENCES
 
 
 def audit(args: Namespace, options: dict[str, Any]) -> int:
+    if unknown := set(args.verdicts or ()) - SENTENCES.keys():
+        raise OptionError(f"--verdict {min(unknown)} is no verdict. The codes are {', '.join(SENTENCES)}.")
     if args.html:
         _check_destination(args.html, args.path)
-    reading = Reading(**{field.name: getattr(args, field.name) for field in fields(Reading)})
-    source, benchmark = read_search(args.path, reading, args.benchmark)
-    if args.equity:
-        source = replace(to_matrix(source, screen=False), ruined=(source.to_numpy() == -1).any(axis=0))
-    result = pbo(source, **options | {"benchmark": benchmark})
+    source = _source(args, options)
+    result = pbo(source, **options)
     if args.html:
         result.to_html(args.html)
 
-    gated = args.max_pbo is not None
-    failures = _failures(result, args.max_pbo) if gated else []
+    limits = [] if args.max_pbo is None else [f"--max-pbo {args.max_pbo:g}"]
+    limits += [f"--verdict {code}" for code in args.verdicts or ()]
+    failures = _failures(result, args.max_pbo, args.verdicts) if limits else []
     if args.json:
-        gate = {"max_pbo": args.max_pbo, "passed": not failures, "failures": failures} if gated else None
-        print(json.dumps(result.to_dict() | {"gate": gate}, indent=2, allow_nan=False))
+        gate = {
+            "max_pbo": args.max_pbo,
+            "verdicts": args.verdicts,
+            "passed": not failures,
+            "failures": failures,
+        }
+        print(json.dumps(result.to_dict() | {"gate": gate if limits else None}, indent=2, allow_nan=False))
     else:
-        print(result, flush=True)
-    if gated:
-        outcome = f"{'Failed' if failures else 'Passed'} --max-pbo {args.max_pbo:g}."
-        print(outcome, *failures, sep="\n  ", file=sys.stderr)
+        print(_all_rows(result) if args.stats else result, flush=True)
+    if limits:
+        print(
+            f"{'Failed' if failures else 'Passed'} {' '.join(limits)}.",
+            *failures,
+            sep="\n  ",
+            file=sys.stderr,
+        )
     return FAILED if failures else PASSED
+
+
+def _source(args: Namespace, options: dict[str, Any]) -> Any:
+    """What to audit. The name of a benchmark in `options` is replaced by its returns."""
+    spelling = {name: getattr(args, name) for name in ("equity", "date_format", "decimal", "encoding")}
+    layout = {name: getattr(args, name) for name in ("drop", "header_rows", "sheet")}
+    benchmark = options.get("benchmark")
+    if benchmark and Path(benchmark).is_file():
+        options["benchmark"] = read(benchmark, **spelling).squeeze(axis=1)
+    elif benchmark:
+        layout["benchmark"] = options.pop("benchmark")
+    if not (args.path / "store.json").exists():
+        return read(sys.stdin.buffer if args.path == Path("-") else args.path, **spelling, **layout)
+    if args.equity or any(layout.values()):
+        raise OptionError(
+            f"{args.path} is a trials store. Leave out the flags for files, and give a benchmark as a file."
+        )
+    from pbo_vbt.trials import Trials
+
+    return Trials(args.path).to_matrix(time_axis=args.time_axis, partial=args.partial)
 
 
 def _check_destination(html: Path, source: Path) -> None:
@@ -46,10 +74,28 @@ def _check_destination(html: Path, source: Path) -> None:
         raise OptionError(f"--html {html} cannot be written. Name a file in a folder that exists.")
 
 
-def _failures(result: PBOResult | GroupedResult, limit: float) -> list[str]:
-    """Why the search does not pass. A group without a PBO has not shown that it is under the limit."""
-    if isinstance(result, PBOResult):
-        return [] if result.pbo <= limit else [f"PBO is {result.pbo:.4g}."]
-    over = [(group, why) for group, scored in result.items() for why in _failures(scored, limit)]
-    unscored = [(group, f"not scored. {why}") for group, why in result.errors.items()]
-    return [f"{result.name(group)}: {why}" for group, why in over + unscored]
+def _all_rows(result: PBOResult | GroupedResult) -> str:
+    if isinstance(result, GroupedResult):
+        tables = {group: _all_rows(scored) for group, scored in result.items()} | result.errors
+        return "\n\n".join(f"{result.name(group)}\n{table}" for group, table in tables.items())
+    rows = result.table()
+    width = max(len(title) for title, _ in rows)
+    return "\n".join(f"{title:{width}}  {value}" for title, value in rows)
+
+
+def _failures(
+    result: PBOResult | GroupedResult, limit: float | None, verdicts: list[str] | None
+) -> list[str]:
+    """Why the search does not pass. A group that has no result has not shown that it does."""
+    if isinstance(result, GroupedResult):
+        failed = [(group, why) for group, each in result.items() for why in _failures(each, limit, verdicts)]
+        unscored = [(group, f"not scored. {why}") for group, why in result.errors.items()]
+        return [f"{result.name(group)}: {why}" for group, why in failed + unscored]
+    failures = []
+    if limit is not None and not result.pbo <= limit:
+        failures.append(
+            "The trials are adaptive, so there is no PBO." if result.adaptive else f"PBO is {result.pbo:.4g}."
+        )
+    if verdicts and result.verdict.code not in verdicts:
+        failures.append(f"The verdict is {result.verdict.code}.")
+    return failures

@@ -1,100 +1,107 @@
-"""From a path to the returns of a search."""
+"""From saved files to the returns of a search."""
 
+import io
+import logging
+import os
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, OptionError
-from pbo_vbt.files.delimited import read_delimited
-from pbo_vbt.files.frame import to_frame
-from pbo_vbt.files.labels import labels_of
-from pbo_vbt.files.parquet import read_parquet
-from pbo_vbt.files.sheet import Column, Reading, Sheet
+from pbo_vbt.files.folder import side_by_side, trial_files
+from pbo_vbt.files.formats import open_table
+from pbo_vbt.files.labels import BENCHMARK, with_labels
+from pbo_vbt.files.layouts import to_frame
+from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.inputs.portfolio import end_at_ruin
 
-__all__ = ["Reading", "read_file", "read_search"]
+__all__ = ["read"]
+
+log = logging.getLogger(__name__)
 
 
-def read_search(path: Path, reading: Reading, benchmark: str | None) -> tuple[Any, Any]:
-    """What to audit, and the benchmark, which is named by a heading or else by a path."""
-    source: Any
-    if path.is_dir():
-        source, column = _open_store(path, reading), None
-    else:
-        source, column = read_file(path, reading, benchmark)
-    if benchmark is None or column is not None:
-        return source, column
-    if not Path(benchmark).is_file():
-        raise OptionError(f"--benchmark {benchmark} is neither a column of {path} nor a file.")
-    frame, _ = read_file(Path(benchmark), replace(reading, drop=(), header_rows=None))
-    return source, frame.squeeze(axis=1)
+def read(
+    path: str | os.PathLike | BinaryIO,
+    *,
+    equity: bool = False,
+    benchmark: str = BENCHMARK,
+    drop: str | Sequence[str] = (),
+    date_format: str | None = None,
+    decimal: str | None = None,
+    header_rows: int | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """The returns of a saved search, ready for `.pbo()`: a row for each bar, a column for each trial.
 
+    Where a file can be read in two ways, the error names the option that settles it.
 
-def read_file(path: Path, reading: Reading, apart: str | None = None) -> tuple[pd.DataFrame, Any]:
-    """The returns of the trials in a file, and those of the column headed `apart`, if there is one."""
+    Parameters
+    ----------
+    path : path or binary file
+        CSV, Parquet or xlsx, with a column for each trial or a row for each date and trial; or a folder
+        with a file for each trial.
+    equity : bool
+        The numbers are account values, not returns.
+    benchmark : str
+        The heading of the column that is the benchmark. It comes last, labelled "benchmark".
+    drop : str or list of str
+        Headings of columns to leave out.
+    date_format : str, optional
+        A `strptime` format, or "none" to ignore the dates and keep the rows as they stand.
+    decimal : "." or ",", optional
+        The decimal mark.
+    header_rows : int, optional
+        Rows above the data, with titles but not blank rows.
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str
+        The encoding of a text file.
+    """
+    if decimal not in (None, ".", ","):
+        raise OptionError(f"decimal must be '.' or ',', not {decimal!r}.")
     try:
-        sheet = _read_sheet(path, reading)
-        dropped = {column.position for name in reading.drop for column in _headed(sheet, name)}
-        frame = to_frame([c for c in sheet.columns if c.position not in dropped], sheet.decimal, reading)
-        if reading.equity:
-            frame = _returns_of(frame, sheet)
-        found = [at for at in frame.columns if apart in sheet.columns[at].heading]
-        if len(found) > 1:
-            raise DataError(f"{len(found)} columns are headed {apart!r}. --benchmark takes one, or a file.")
-        if found == list(frame.columns):
-            raise DataError(f"{apart!r} is the benchmark, and no column is left for the trials.")
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
-    column = frame.pop(found[0]) if found else None
-    return frame.set_axis(labels_of([sheet.columns[at] for at in frame.columns], sheet), axis=1), column
+        "a".encode(encoding)
+    except LookupError:
+        raise OptionError(f"encoding={encoding!r} is unknown. Give one such as 'cp1252'.") from None
+    if isinstance(path, io.TextIOBase):
+        raise OptionError("Give a path, or a file that is open in binary mode, such as sys.stdin.buffer.")
+    benchmarks = {BENCHMARK, benchmark.lower()}
+
+    def read_file(source: Any, name: str) -> tuple[pd.DataFrame, Sequence[int]]:
+        try:
+            table = open_table(source, encoding, sheet, decimal=decimal, header_rows=header_rows)
+            for heading in [drop] if isinstance(drop, str) else drop:
+                if not (columns := [at for at, cells in enumerate(table.headings) if heading in cells]):
+                    raise DataError(f"no column is headed {heading!r}, so it cannot be dropped.")
+                table = replace(table, body=table.body.drop(columns=columns, errors="ignore"))
+            frame = to_frame(table, equity, date_format, benchmarks, partial(log.warning, "%s: %s", name))
+            is_wide = frame.columns.names == list(table.levels)
+            return _returns_of(frame) if equity else frame, table.text_levels if is_wide else ()
+        except DataError as error:
+            raise DataError(f"{name}: {as_text(error)}") from None
+
+    source = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
+    if isinstance(source, Path) and source.is_dir():
+        frames = {file: read_file(file, as_text(file))[0] for file in trial_files(source)}
+        return with_labels(side_by_side(frames, benchmarks), (), benchmark)
+    name = source if isinstance(source, Path) else getattr(source, "name", "the file")
+    return with_labels(*read_file(source, as_text(name)), benchmark)
 
 
-def _open_store(path: Path, reading: Reading) -> Any:
-    from pbo_vbt.trials import Trials
-
-    if reading.equity or reading.drop:
-        raise OptionError(f"--equity and --drop are for files, and {path} is a folder. Leave them out.")
-    return Trials(path).to_matrix(time_axis=reading.time_axis, partial=reading.partial)
-
-
-def _read_sheet(path: Path, reading: Reading) -> Sheet:
-    if not path.is_file():
-        raise DataError("there is no such file or trials store.")
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic.startswith(b"\x80") or path.suffix.lower() in (".pkl", ".pickle"):
-        raise DataError(
-            "this is a pickle, and opening one can run any code. If you trust it, load it in Python and "
-            "call .pbo() there, or save its returns with .to_parquet()."
-        )
-    try:
-        return read_parquet(path) if magic == b"PAR1" else read_delimited(path, reading)
-    except UnicodeError:
-        raise DataError(
-            f"this is neither Parquet nor text in {reading.encoding}. "
-            "Save it as CSV or Parquet, or give its --encoding, such as cp1252 or utf-16."
-        ) from None
-
-
-def _headed(sheet: Sheet, name: str) -> list[Column]:
-    columns = [column for column in sheet.columns if name in column.heading]
-    if not columns:
-        raise DataError(f"no column is headed {name!r}, so --drop cannot find it.")
-    return columns
-
-
-def _returns_of(equity: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+def _returns_of(equity: pd.DataFrame) -> pd.DataFrame:
     equity = equity.dropna(how="all")  # The return after a holiday is earned from the bar before it.
     values = equity.to_numpy()
     opening = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
     if (unfit := (opening <= 0) | np.isinf(opening)).any():
-        at = unfit.argmax()
         raise DataError(
-            f"{sheet.columns[equity.columns[at]].title} starts at {opening[at]:g}, so it is no equity curve. "
-            "Leave out --equity for returns; add the starting capital to cumulative profits."
+            f"{', '.join(equity.columns[unfit][0])!r} starts at {opening[unfit][0]:g}, so it is no equity "
+            "curve. Leave out equity=True for returns; add the starting capital to cumulative profits."
         )
     with np.errstate(divide="ignore", invalid="ignore"):
         returns, _ = end_at_ruin(np.diff(values, axis=0) / values[:-1])

@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-import sysconfig
+import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,15 @@ import pytest
 from pbo_vbt.audit import pbo
 from pbo_vbt.cli import main
 from pbo_vbt.cli.arguments import parse
+from pbo_vbt.files import read
 from pbo_vbt.options import Options
 from pbo_vbt.trials import Trials
 
-COMMAND = Path(sysconfig.get_path("scripts"), "pbo-vbt")
+ROOT = Path(__file__).parents[2]
+MODULE, FUNCTION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"][
+    "pbo-vbt"
+].split(":")
+COMMAND = [sys.executable, "-c", f"from {MODULE} import {FUNCTION}; raise SystemExit({FUNCTION}())", "audit"]
 DAYS = pd.date_range("2021", periods=240)
 RNG = np.random.default_rng(0)
 NOISE = pd.DataFrame(
@@ -63,6 +69,14 @@ def test_prints_the_result(audit, frame):
         ("--metric mean --risk-free 1e-4", {"metric": "mean", "risk_free": 1e-4}),
         ("--max-splits 20 --seed 3", {"max_splits": 20, "seed": 3}),
         ("--n-trials 500 --periods-per-year 252", {"n_trials": 500, "periods_per_year": 252}),
+        ("--across 2 --select plateau", {"across": 2, "select": "plateau"}),
+        ("--require max_drawdown=-0.2 --require mean=0", {"require": {"max_drawdown": -0.2, "mean": 0}}),
+        ("--holdout 40 --adaptive", {"holdout": 40, "adaptive": True}),
+        (
+            "--holdout 0.25 --no-adaptive --no-benchmark",
+            {"holdout": 0.25, "adaptive": False, "benchmark": False},
+        ),
+        ("--holdout 2021-07-01", {"holdout": "2021-07-01"}),
     ],
 )
 def test_flags_reach_the_library(audit, flags, options):
@@ -70,17 +84,18 @@ def test_flags_reach_the_library(audit, flags, options):
     assert (code, json.loads(out)) == (0, as_json(pbo(NOISE, S=8, **options)))
 
 
-def test_benchmark_as_a_column_or_a_file(audit):
-    expected = as_json(pbo(ONE_ASSET, S=8, metric="information_ratio", benchmark=MARKET))
+@pytest.mark.parametrize("metric", ["sharpe", "information_ratio"])
+def test_benchmark_as_a_column_or_a_file(audit, metric):
+    expected = as_json(pbo(ONE_ASSET, S=8, metric=metric, benchmark=MARKET))
     MARKET[::-1].to_csv("market.csv")
     joined = pd.concat([ONE_ASSET, MARKET.to_frame(("SPY", ""))], axis=1).rename_axis(
         columns=["fast", "stop"]
     )
-    for frame, benchmark in [(ONE_ASSET, "market.csv"), (joined, "SPY")]:
-        assert (
-            json.loads(audit(frame, f"--json --metric information_ratio --benchmark {benchmark}")[1])
-            == expected
-        )
+    headed = joined.rename(columns={"SPY": "Benchmark"})
+    for frame, flags in [(ONE_ASSET, "--benchmark market.csv"), (joined, "--benchmark SPY"), (headed, "")]:
+        assert json.loads(audit(frame, f"--json --metric {metric} {flags}")[1]) == expected
+    assert as_json(pbo(read("returns.csv"), S=8, metric=metric)) == expected
+    assert json.loads(audit(headed, "--json --no-benchmark")[1]) == as_json(pbo(ONE_ASSET, S=8))
 
 
 def test_equity_gives_the_pbo_of_its_returns(audit):
@@ -120,6 +135,37 @@ def test_a_group_that_cannot_be_scored_fails_the_gate(audit):
     assert (code, "Y: not scored" in err) == (3, True)
 
 
+def test_the_verdict_gate_needs_every_group(audit):
+    frame = NOISE.copy()
+    frame.iloc[:, 0] += 0.02
+    codes = [result.verdict.code for result in pbo(frame, S=8).values()]
+    assert codes[0] == "holds_up" != codes[1]
+    assert audit(frame, f"--verdict holds_up --verdict {codes[1]}")[0] == 0
+    assert audit(frame, f"--verdict holds_up --verdict {codes[1]} --max-pbo 0")[0] == 3
+    code, out, _ = audit(frame, "--verdict holds_up --json")
+    failure = f"{pbo(frame, S=8).name('Y')}: The verdict is {codes[1]}."
+    gate = {"max_pbo": None, "verdicts": ["holds_up"], "passed": False, "failures": [failure]}
+    assert (code, json.loads(out)["gate"]) == (3, gate)
+
+
+def test_adaptive_trials_have_no_pbo_to_pass_with(audit):
+    code, _, err = audit(ONE_ASSET, "--adaptive --max-pbo 1")
+    assert (code, "adaptive" in err) == (3, True)
+
+
+@pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
+def test_stats_prints_every_row(audit, frame):
+    result = pbo(frame, S=8) if frame is ONE_ASSET else pbo(frame, S=8)["Y"]
+    printed = [line.split() for line in audit(frame, "--stats")[1].splitlines()]
+    assert all(" ".join(row).split() in printed for row in result.table())
+
+
+@pytest.mark.parametrize("flags", ["--holdout 01/02/2021", "--require trades", "--select top"])
+def test_values_that_do_not_parse(audit, flags):
+    with pytest.raises(SystemExit, match="2"):
+        audit(ONE_ASSET, flags)
+
+
 def test_a_crash_is_no_outcome(audit, monkeypatch):
     monkeypatch.setattr("pbo_vbt.cli.run.pbo", lambda *_, **__: int("fault"))
     with pytest.raises(ValueError, match="fault"):
@@ -134,6 +180,8 @@ def test_a_crash_is_no_outcome(audit, monkeypatch):
         ("--max-pbo nan", "from 0 to 1"),
         ("--metric luck", "sharpe"),
         ("--metric alpha", "--benchmark"),
+        ("--verdict good", "holds_up"),
+        ("--benchmark QQQ", "QQQ"),
         ("--by slow", "slow"),
         ("--by fast --pool", "one of the two"),
         ("--html returns.csv", "overwrite"),
@@ -176,9 +224,36 @@ def test_a_failed_gate_still_writes_the_report(audit):
     ("flag", "code", "unwanted"),
     [("--help", 0, {"numpy", "pandas"}), ("--max-pbo=0", 3, {"vectorbt", "plotly"})],
 )
-def test_the_installed_command_imports_only_what_it_needs(tmp_path, monkeypatch, flag, code, unwanted):
+def test_the_command_imports_only_what_it_needs(tmp_path, monkeypatch, flag, code, unwanted):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     ONE_ASSET.to_csv(tmp_path / "returns.csv")
-    done = subprocess.run([COMMAND, "audit", tmp_path / "returns.csv", flag], capture_output=True, text=True)
+    done = subprocess.run([*COMMAND, tmp_path / "returns.csv", flag], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "argparse" in imported, imported & unwanted) == (code, True, set())
+
+
+def test_a_script_named_like_the_command_gets_the_whole_package(tmp_path):
+    script = tmp_path / "pbo-vbt.py"
+    script.write_text("import pbo_vbt, vectorbt; assert vectorbt.Portfolio.pbo and pbo_vbt.read")
+    subprocess.run([sys.executable, script], check=True)
+
+
+def test_standard_input_and_a_console_that_lacks_the_letters(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    frame = ONE_ASSET.set_axis([f"\u7b56\u7565{n}" for n in range(6)], axis=1)
+    done = subprocess.run([*COMMAND, "-", "-S", "8"], input=frame.to_csv().encode(), capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert pbo(frame, S=8).best_name.encode("cp1252", "backslashreplace") in done.stdout
+
+
+def test_messages_about_a_file_name_flags(audit):
+    Path("months.csv").write_text(ONE_ASSET[:12].to_csv(date_format="%d/%m/%Y"))
+    assert "Give --date-format '%d/%m/%Y' or --date-format '%m/%d/%Y'." in audit("months.csv")[2]
+
+
+def test_a_t_bill_is_set_aside_or_the_flag_is_named(audit):
+    rate = np.linspace(1e-4, 2e-4, 240)
+    frame = ONE_ASSET.set_axis(list("abcdef"), axis=1)
+    assert json.loads(audit(frame.assign(RF=rate), "--json")[1]) == as_json(pbo(frame, S=8))
+    code, _, err = audit(frame.assign(DTB3=rate))
+    assert (code, "DTB3" in err, "--drop NAME" in err) == (2, True, True)

@@ -1,6 +1,7 @@
 """Every way of saving a search gives back its returns, or a message that names the cause."""
 
 import gzip
+import io
 import pickle
 
 import numpy as np
@@ -8,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pandas.testing import assert_frame_equal, assert_index_equal
+from pandas.testing import assert_index_equal
 
 from pbo_vbt.errors import DataError, OptionError
-from pbo_vbt.files import Reading, read_file, read_search
+from pbo_vbt.files import read as read_path
 
 DAYS = pd.bdate_range("2021-01-04", periods=90)
 VALUES = np.random.default_rng(0).normal(0, 0.01, (90, 4))
@@ -44,7 +45,7 @@ def read(tmp_path):
     def read(content, name="returns.csv", **flags):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(path, Reading(**flags))[0]
+        return read_path(path, **flags)
 
     return read
 
@@ -79,7 +80,7 @@ def test_header_rows_without_an_index_are_not_data(read, name):
     frame, expected = read(GRIDS[name].to_csv(index=False)), GRIDS[name]
     np.testing.assert_array_equal(frame, expected)
     assert_index_equal(frame.columns, expected.columns, check_names=False)
-    assert (frame.columns.names[-1] is None) == (expected.columns.names[-1] is None)
+    assert frame.columns.names[:2] == ["level_0", "level_1"]
 
 
 @pytest.mark.parametrize("labels", [range(4), [5, 10, 20, 40], [0.01, 0.02, 0.03, 0.04], list("aabc")])
@@ -97,7 +98,7 @@ def test_no_header(read, separator):
 
 def test_a_row_that_may_be_parameters_or_data_is_not_guessed(read):
     text = GRIDS["stops"].round(4).to_csv(index=False)
-    with pytest.raises(DataError, match=r"0\.01, 0\.01, 0\.05.*--header-rows"):
+    with pytest.raises(DataError, match=r"'0\.01', '0\.01', '0\.05'.*header_rows="):
         read(text)
     np.testing.assert_array_equal(read(text, header_rows=2), GRIDS["stops"].round(4))
 
@@ -113,6 +114,9 @@ SAVED = {
     "blank rows": "".join(["\n", *LINES[:9], "\n  \n,,,,\n", *LINES[9:], ",,,,\n" * 200]),
     "title": "Returns, by day\n\n" + CSV,
     "padded titles": "Returns,,,,\nSaved,2021-06-01,,,\n" + CSV,
+    "a heading of two lines": CSV.replace("date", '"trading\nday"'),
+    "code fence": f"```csv\n{CSV}```\n",
+    "units": "".join([LINES[0], ",-,-,-,-\n", *LINES[1:]]),
     "trailing separator": CSV.replace("\n", ",\n"),
     "no corner cell": CSV.removeprefix("date,"),
     "newest first": PLAIN[::-1].to_csv(),
@@ -158,11 +162,11 @@ def test_merged_header_cells_span_their_columns(read):
 @pytest.mark.parametrize("counter", [range(90), range(1, 91), range(0, 270, 3), [*range(45)] * 2])
 @pytest.mark.parametrize("position", [0, 4])
 @pytest.mark.parametrize("header", [True, False])
-def test_a_row_counter_is_no_trial(read, capsys, counter, position, header):
+def test_a_row_counter_is_no_trial(read, caplog, counter, position, header):
     frame = pd.DataFrame(VALUES, columns=list("abcd"))
     frame.insert(position, "n", counter)
     np.testing.assert_array_equal(read(frame.to_csv(index=False, header=header)), VALUES)
-    assert position == 0 or "column 5" in capsys.readouterr().err
+    assert position == 0 or "column 5" in caplog.text
 
 
 def test_whole_profits_are_trials(read):
@@ -182,7 +186,7 @@ def test_days_keep_their_date_when_the_offset_changes(read):
 def test_day_and_month_are_not_guessed(read):
     months = PLAIN.set_axis(pd.date_range("2010", periods=90, freq="MS"))
     text = months.to_csv(date_format="%d/%m/%Y")
-    with pytest.raises(DataError, match="--date-format '%d/%m/%Y' or --date-format '%m/%d/%Y'"):
+    with pytest.raises(DataError, match="date_format='%d/%m/%Y' or date_format='%m/%d/%Y'"):
         read(text)
     assert_same(read(text, date_format="%d/%m/%Y"), months)
     assert_same(read(text, date_format="none"), months.reset_index(drop=True))
@@ -191,7 +195,7 @@ def test_day_and_month_are_not_guessed(read):
 def test_thousands_are_not_guessed(read):
     amounts = (PLAIN * 1e4).round() + 5000
     text = amounts.map("{:,.0f}".format).to_csv(sep=";")
-    with pytest.raises(DataError, match="--decimal"):
+    with pytest.raises(DataError, match="decimal="):
         read(text, equity=True)
     assert_same(read(text, equity=True, decimal="."), amounts.pct_change()[1:])
 
@@ -225,20 +229,23 @@ def test_starting_capital_is_no_header(read):
     [
         ("", {}, "no rows of data"),
         (LINES[0], {}, "no rows of data"),
-        (CSV.replace(str(PLAIN.b.iloc[20]), "#DIV/0!"), {}, r"'#DIV/0!' in data row 21, column 3 \(b\)"),
+        (CSV.replace(str(PLAIN.b.iloc[20]), "#DIV/0!"), {}, r"'#DIV/0!' in data row 21, column 3 \('b'\)"),
         (CSV.replace(str(PLAIN.b.iloc[0]), "oops"), {}, "'oops' in data row 1,"),
-        (PLAIN.assign(e="~0.1").to_csv(), {}, r"'~0\.1'.*--drop"),
+        (PLAIN.assign(e="~0.1").to_csv(), {}, r"'~0\.1'.*drop="),
         (CSV + "Total,1,2,3,4\n", {}, "'Total' in data row 91"),
         (CSV + ",1,2,3,4\n", {}, "'' in data row 91"),
         (CSV[:-20], {}, "does not fit the table.*2021-05-07"),
-        (PLAIN.assign(end=DAYS).to_csv(), {}, "both hold dates.*--drop"),
-        (PLAIN.to_csv(sep=";", decimal=","), {"decimal": "."}, "--decimal"),
+        (PLAIN.assign(end=DAYS).to_csv(), {}, "both hold dates.*drop="),
+        (PLAIN.to_csv(sep=";", decimal=","), {"decimal": "."}, "decimal="),
         (CSV.replace(".", ","), {}, "decimal comma"),
-        (CSV.encode("utf-16"), {}, "--encoding"),
-        (CSV, {"date_format": "%Q"}, "--date-format"),
-        (CSV, {"header_rows": 500}, "--header-rows"),
+        (CSV.encode("utf-16"), {}, "encoding="),
+        (CSV, {"date_format": "%Q"}, "date_format="),
+        (CSV, {"header_rows": 500}, "header_rows="),
         (CSV, {"drop": ["z"]}, "no column is headed 'z'"),
         (CSV, {"equity": True}, "no equity curve"),
+        (PLAIN.T.to_csv(), {}, "transpose"),
+        (PLAIN.assign(note=["ok"] * 40 + ["\xe9"] + ["ok"] * 49).to_csv().encode("cp1252"), {}, "encoding="),
+        (PLAIN.set_axis(DAYS.where(DAYS.day != 5)).to_parquet(), {}, "data row 2 has no date"),
         (PLAIN.to_parquet()[:-50], {}, "damaged"),
         (pickle.dumps(PLAIN), {}, "pickle"),
     ],
@@ -252,19 +259,153 @@ def test_refusals_name_the_cause(read, content, flags, message):
 def test_parquet_from_other_writers(tmp_path):
     columns = {"id": np.arange(90), "ts": DAYS.to_numpy()} | {name: PLAIN[name].to_numpy() for name in PLAIN}
     pq.write_table(pa.table(columns), tmp_path / "returns.parquet")
-    assert_same(read_file(tmp_path / "returns.parquet", Reading())[0], PLAIN)
+    assert_same(read_path(tmp_path / "returns.parquet"), PLAIN)
 
 
-def test_a_benchmark_column_leaves_the_labels_as_they_were(tmp_path):
+def test_a_benchmark_column_comes_last_and_leaves_the_labels_as_they_were(read):
     frame = GRIDS["windows"].copy()
-    frame["SPY", ""], frame["volume", ""] = PLAIN["a"], 0.5
-    frame.to_csv(tmp_path / "returns.csv")
-    trials, benchmark = read_search(tmp_path / "returns.csv", Reading(drop=["volume"]), "SPY")
-    assert_same(trials, GRIDS["windows"])
-    assert_frame_equal(benchmark.to_frame("a"), PLAIN[["a"]], check_names=False, check_freq=False)
+    frame.insert(0, ("SPY", ""), PLAIN["a"])
+    frame["volume", ""] = 0.5
+    found = read(frame.to_csv(), drop="volume", benchmark="SPY")
+    assert list(found.columns) == [*GRIDS["windows"].columns, ("benchmark", "")]
+    np.testing.assert_array_equal(found, np.column_stack([GRIDS["windows"], PLAIN["a"]]))
     with pytest.raises(DataError, match="2 columns are headed '5'"):
-        read_search(tmp_path / "returns.csv", Reading(), "5")
-    with pytest.raises(DataError, match="no column is left"):
-        read_search(tmp_path / "returns.csv", Reading(drop=["5", "10", "volume"]), "SPY")
-    with pytest.raises(OptionError, match="neither a column"):
-        read_search(tmp_path / "returns.csv", Reading(), "QQQ")
+        read(frame.to_csv(), benchmark="5")
+    with pytest.raises(OptionError, match="No column is headed 'QQQ'"):
+        read(frame.to_csv(), benchmark="QQQ")
+
+
+@pytest.mark.parametrize("flags", [{}, {"date_format": "%Y%m"}])
+@pytest.mark.parametrize("heading", ["date", "month", None])
+def test_months_written_as_numbers(read, heading, flags):
+    months = PLAIN.set_axis(pd.date_range("1996", periods=90, freq="MS", name=heading))
+    assert_same(read(months.to_csv(date_format="%Y%m"), **flags), months)
+
+
+@pytest.mark.parametrize("heading", ["Date", None])
+def test_day_numbers_under_several_header_rows(read, heading):
+    days = (DAYS - pd.Timestamp("1899-12-30")).days.rename(heading)
+    assert_same(read(GRIDS["windows"].set_axis(days).to_csv()), GRIDS["windows"])
+
+
+def test_a_counter_in_the_range_of_dates_is_no_date(read):
+    frame = PLAIN.set_axis(range(44000, 44090))
+    assert_same(read(frame.to_csv()), frame)
+
+
+@pytest.mark.parametrize("label", ["", "?"])
+def test_a_first_row_without_its_date_is_no_header(read, label):
+    with pytest.raises(DataError, match="could hold parameters or data"):
+        read(CSV.replace("2021-01-04", label))
+
+
+def test_an_open_file():
+    assert_same(read_path(io.BytesIO(CSV.encode())), PLAIN)
+
+
+def workbook(**sheets):
+    with pd.ExcelWriter(file := io.BytesIO()) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, startrow=1, startcol=2)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("frame", [PLAIN, GRIDS["stops"], GRIDS["assets"]], ids=["plain", "stops", "assets"])
+def test_a_workbook_with_a_sheet_of_notes(read, frame):
+    assert_same(read(workbook(notes=pd.DataFrame(["Saved in June"]), returns=frame), "returns.xlsx"), frame)
+
+
+def test_one_of_several_tables_is_not_guessed(read):
+    content = workbook(gross=2 * PLAIN, net=PLAIN)
+    with pytest.raises(DataError, match=r"'gross', 'net'.*sheet="):
+        read(content)
+    assert_same(read(content, sheet="net"), PLAIN)
+
+
+def test_an_error_in_a_workbook_is_no_empty_cell(read):
+    with pytest.raises(DataError, match="#DIV/0!"):
+        read(workbook(returns=PLAIN.assign(a=["#DIV/0!", *PLAIN.a[1:]])))
+
+
+def long(frame, name="return"):
+    levels = list(range(frame.columns.nlevels))
+    return frame.rename_axis("date").stack(levels, future_stack=True).rename(name).reset_index()
+
+
+LONG = long(GRIDS["stops"])
+LONG_FORMS = {
+    "by date": LONG.to_csv(index=False),
+    "by trial": LONG.sort_values(["sl_stop", "tp_stop", "date"]).to_csv(index=False),
+    "with a counter and a year": LONG.assign(year=LONG.date.dt.year).to_csv(),
+    "returns first, under any heading": long(GRIDS["stops"], "r")[["r", *LONG][:-1]].to_csv(index=False),
+    "day first": LONG.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y"),
+    "dates as numbers": LONG.to_csv(index=False, date_format="%Y%m%d"),
+    "parquet": LONG.to_parquet(),
+    "parquet of a series": LONG.set_index(["date", "sl_stop", "tp_stop"]).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", LONG_FORMS)
+def test_the_long_layout(read, name):
+    assert_same(read(LONG_FORMS[name]), GRIDS["stops"])
+
+
+def test_the_long_layout_with_names_equity_and_a_benchmark(read):
+    curves = CURVES.rename(columns={"a": "ma_0.5", "d": "benchmark"}).rename_axis(columns="trial")
+    expected = PLAIN[1:].set_axis(curves.columns, axis=1)
+    assert_same(read(long(curves, "value").to_csv(index=False), equity=True), expected)
+    assert_same(read(long(curves, "value").set_index(["date", "trial"]).to_parquet(), equity=True), expected)
+    beside = long(curves.drop(columns="benchmark"), "value").join(curves.benchmark, on="date")
+    assert_same(read(beside.to_csv(index=False), equity=True), expected)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (LONG.assign(position=np.arange(360) % 3), "'position'.*drop="),
+        (pd.concat([LONG, LONG[-1:]]), "data row 361 has that date twice"),
+        (pd.concat([PLAIN, PLAIN]).reset_index(), "the dates repeat"),
+        (LONG.assign(date=np.arange(360) // 4).rename(columns={"date": "bar"}), "headed 'time'"),
+        (LONG.assign(**{"return": [*LONG["return"][1:], "oops"]}), "'oops' in data row 360"),
+    ],
+)
+def test_a_long_layout_that_is_no_rectangle(read, frame, message):
+    with pytest.raises(DataError, match=message):
+        read(frame.to_csv(index=False))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    PLAIN["a"].rename("return").to_csv(tmp_path / "a.csv")
+    PLAIN["b"][::-1].to_csv(tmp_path / "b.csv.gz", sep=";", decimal=",", date_format="%d.%m.%Y")
+    pd.DataFrame({"equity": CURVES["c"], "Returns": PLAIN["c"]}).to_parquet(tmp_path / "c.parquet")
+    PLAIN["d"].to_excel(tmp_path / "d.xlsx")
+    return tmp_path
+
+
+def test_a_folder_with_a_file_for_each_trial(folder, caplog):
+    (folder / ".DS_Store").touch()
+    (folder / "audit.html").touch()
+    PLAIN["a"].to_csv(folder / "Benchmark.csv")
+    assert_same(read_path(folder), PLAIN.assign(benchmark=PLAIN["a"]))
+    assert ["audit.html" in message for message in caplog.messages] == [True]
+
+
+def test_the_files_of_a_folder_may_each_hold_the_benchmark(folder):
+    for name in "ef":
+        PLAIN[["a", "b"]].set_axis(["x", "SPY"], axis=1).to_csv(folder / f"{name}.csv")
+    assert_same(read_path(folder, benchmark="SPY"), PLAIN.assign(e=PLAIN.a, f=PLAIN.a, benchmark=PLAIN.b))
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (PLAIN, "e.csv has 4 columns"),
+        (PLAIN["a"].reset_index(drop=True), "cannot be matched"),
+        (PLAIN["a"].iloc[[0, *range(90)]], "2021-01-04.* twice"),
+    ],
+)
+def test_a_file_that_does_not_fit_its_folder(folder, frame, message):
+    frame.to_csv(folder / "e.csv")
+    with pytest.raises(DataError, match=message):
+        read_path(folder)
