@@ -16,6 +16,7 @@ from pbo_vbt.core.metric import Metric, Summary
 from pbo_vbt.core.rules import Plateau, Rule
 from pbo_vbt.core.scorers import Scorer, SummaryScorer
 from pbo_vbt.core.splits import Splits
+from pbo_vbt.core.tree import TreeScorer
 
 
 def summarize(
@@ -37,6 +38,8 @@ def summarize(
 
 def scorer(metric: Metric, pieces: np.ndarray, lengths: np.ndarray, periods: float, n: int | None) -> Scorer:
     """`n` is the number of bars in a half, where all halves have the same."""
+    if n is None and len(pieces) > 1:
+        return TreeScorer(metric, pieces, lengths, periods)
     if not jit.ENABLED or n is None:
         return SummaryScorer(metric, pieces, lengths, periods)
     return (fast_scorers.Compiled if metric.name else fast_scorers.CompiledSums)(metric, pieces, n, periods)

@@ -13,6 +13,8 @@ from pbo_vbt.core.metric import Metric
 from pbo_vbt.errors import OptionError
 
 Function = Callable[[np.ndarray], float]
+Counted = Callable[[np.ndarray], np.ndarray]
+"""From halves to flags for the assets that count: assets x trials, or assets x halves x trials."""
 
 
 class Scorer:
@@ -94,9 +96,9 @@ class FunctionScorer(Scorer):
 
 
 class MeanScorer(Scorer):
-    """The mean figure over several assets, each with its scorer. `counted` is assets x trials."""
+    """The mean figure over several assets, each with its scorer."""
 
-    def __init__(self, scorers: list[Scorer], counted: np.ndarray, fractions: bool) -> None:
+    def __init__(self, scorers: list[Scorer], counted: Counted, fractions: bool) -> None:
         self.scorers, self.counted, self.n_trials = scorers, counted, scorers[0].n_trials
         self.fractions = fractions
         self.steps, self.parallel = len(scorers) * scorers[0].steps, scorers[0].parallel
@@ -106,7 +108,7 @@ class MeanScorer(Scorer):
         if len(self.scorers) == 1:
             return self.scorers[0].figures(halves)
         total, count = np.zeros((len(halves), self.n_trials)), np.zeros(self.n_trials)
-        for scorer, counted in zip(self.scorers, self.counted, strict=True):
+        for scorer, counted in zip(self.scorers, self.counted(halves), strict=True):
             figures = scorer.figures(halves)
             if not counted.all() or figures.min() == -np.inf:
                 counted = counted & (figures > -np.inf)

@@ -110,7 +110,7 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         survey = summarize(SURVEY, parts, len(positions), blocks.bounds)
         sums, whole = blocks.totals(survey)
         if options.screen:
-            live &= ~_constant(sums)
+            live &= ~is_constant(sums)
         in_blocks = whole[VALID] - survey[0, VALID] - survey[-1, VALID]
         holed = np.isnan(whole[SQUARES]) | (in_blocks != len(usable) - len(usable) % options.S)
         faulty = (whole[SQUARES] > _LARGEST) | (live & holed)
@@ -124,7 +124,7 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
     merged_into = np.arange(len(positions))
     if options.screen:
         scored = blocks.scored(survey)
-        _merge_copies(scored, sums, live.nonzero()[0], merged_into)
+        merge_copies(scored, sums, live.nonzero()[0], merged_into)
         sizable = live & (np.abs(sums[TOTAL]) > 0.02 * sums[VALID])
         refuse_table_of_figures(matrix, positions[sizable], blocks.rows.ravel())
         _refuse_levels(matrix, positions, live, scored, sums, blocks, options.embargo)
@@ -152,7 +152,7 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
     )
 
 
-def _constant(sums: np.ndarray) -> np.ndarray:
+def is_constant(sums: np.ndarray) -> np.ndarray:
     """Trials that are idle in the scored rows, or earn one fixed return in nearly all of them."""
     total, squares, active = sums[TOTAL], sums[SQUARES], sums[ACTIVE]
     with np.errstate(all="ignore"):  # Huge values are refused next.
@@ -211,7 +211,7 @@ def _non_finite(matrix: Matrix, positions: np.ndarray, usable: np.ndarray, scree
     )
 
 
-def _merge_copies(scored: np.ndarray, sums: np.ndarray, trials: np.ndarray, merged_into: np.ndarray) -> None:
+def merge_copies(scored: np.ndarray, sums: np.ndarray, trials: np.ndarray, merged_into: np.ndarray) -> None:
     """Merge trials that agree in every piece into the first of them. Sorting brings them together."""
     order = trials[sums[PRINT, trials].argsort()]
     tolerance = SAME * np.sqrt(sums[SQUARES, order[1:]])

@@ -37,3 +37,12 @@ def check(selection: Selection, sums: PieceSums) -> None:
         (abs(totals - before) <= tolerance).all() and np.array_equal(take_sample(search), selection.sample)
     ):
         raise ReturnsUnavailableError(_EDITED)
+
+
+def check_survey(search: Search, survey: np.ndarray) -> None:
+    """Compare a survey of all trials, over any pieces that hold every row, with that of the audit."""
+    totals, squares = survey[:, [TOTAL, SQUARES]].sum(axis=0)
+    size = search.whole[SQUARES]
+    same = (abs(totals - search.whole[TOTAL]) <= 1e-9 * np.sqrt(size)) & (abs(squares - size) <= 1e-9 * size)
+    if not same.all():
+        raise ReturnsUnavailableError(_EDITED)

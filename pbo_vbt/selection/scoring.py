@@ -11,7 +11,7 @@ from pbo_vbt.core.lazy import lazy
 from pbo_vbt.core.metric import Metric, add
 from pbo_vbt.core.metrics import METRICS, TRADES_PER_BAR, moments
 from pbo_vbt.core.rules import Bound, Rule
-from pbo_vbt.core.scorers import FunctionScorer, MeanScorer, Scorer
+from pbo_vbt.core.scorers import Counted, FunctionScorer, MeanScorer, Scorer
 from pbo_vbt.core.summaries import centre, centred
 from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, VALID, flipped_moments
 from pbo_vbt.errors import OptionError
@@ -117,6 +117,11 @@ class Scoring:
         """Assets x some trials of the search: the reader's trials."""
         return trials[None] if self.table is None else self.table[:, trials]
 
+    def counted(self, assets: np.ndarray, skips_idle: bool) -> Counted:
+        """Which of `assets` count in the mean of each parameter set."""
+        counted = (self.survey[:, ACTIVE].sum(axis=0)[assets] > 0) | (not skips_idle)
+        return lambda halves: counted
+
     def _build(
         self,
         for_trials: ForTrials,
@@ -141,9 +146,7 @@ class Scoring:
             if self.table is None and not as_figures:
                 return each[0]
             skips_idle = isinstance(metric, Metric) and metric.ratio
-            return MeanScorer(
-                each, (self.survey[:, ACTIVE].sum(axis=0)[assets] > 0) | (not skips_idle), metric is _WIN_RATE
-            )
+            return MeanScorer(each, self.counted(assets, skips_idle), metric is _WIN_RATE)
 
         bounds = tuple(
             Bound(
