@@ -24,7 +24,7 @@ class Panel:
 
     title: str
     reading: str
-    make: Callable[[Result], Picture]
+    make: Callable[[Any], Picture]
 
 
 PANELS = {

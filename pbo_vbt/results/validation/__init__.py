@@ -1,0 +1,1 @@
+"""Replaying the selection over other splits: a walk-forward, or those of any splitter."""
