@@ -18,6 +18,7 @@ from pbo_vbt.errors import (
 from pbo_vbt.files import read
 from pbo_vbt.reports import GroupedResult, PBOResult
 from pbo_vbt.trials import Trials, record, sweep
+from pbo_vbt.validation import Validation
 
 __all__ = [
     "DataError",
@@ -31,6 +32,7 @@ __all__ = [
     "StoreError",
     "SweepError",
     "Trials",
+    "Validation",
     "pbo",
     "plugin",
     "read",

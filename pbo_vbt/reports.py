@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from pbo_vbt import validation
 from pbo_vbt.display import table
 from pbo_vbt.inputs.labels import printable
 from pbo_vbt.results.grouped import Grouped
 from pbo_vbt.results.result import Result
+from pbo_vbt.validation import GroupedValidation, Validation, ValidationTable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +48,35 @@ class PBOResult(Result):
         from pbo_vbt.display import page
 
         page.write(self, path)
+
+    def walk_forward(
+        self,
+        train: Any = "3Y",
+        test: Any = "6M",
+        anchored: bool = False,
+        top: float = 1,
+        switch_cost: float | None = None,
+    ) -> Validation | ValidationTable:
+        """Pick by this result's rule on each training window, and hold the pick through the next test window.
+
+        Parameters
+        ----------
+        train, test : str, Timedelta or int
+            Spans such as "3Y", "6M" and "90D", or numbers of rows. Lists give a table of settings.
+        anchored : bool
+            Every training window starts at the first row.
+        top : int or float
+            How many leaders to hold in equal parts, or what share of the trials.
+        switch_cost : float, optional
+            The return that a change of pick costs. By default, a Portfolio's positions and costs tell.
+        """
+        return validation.walk_forward(self, train, test, anchored, top, switch_cost)
+
+    def cross_validate(
+        self, splitter: Any, top: float = 1, switch_cost: float | None = None, **arguments: Any
+    ) -> Validation:
+        """The same over the splits of any object with scikit-learn's `split()`, which gets `arguments`."""
+        return validation.cross_validate(self, splitter, top, switch_cost, arguments)
 
     def __repr__(self) -> str:
         return table.as_text(self.table(), self.verdict.text, self._scale)
@@ -91,6 +122,14 @@ class GroupedResult(Grouped[PBOResult]):
         from pbo_vbt.display import page
 
         page.write(self, path)
+
+    def walk_forward(self, *args: Any, **options: Any) -> GroupedValidation:
+        """`PBOResult.walk_forward` for each group."""
+        return validation.for_each(self, lambda result: result.walk_forward(*args, **options))
+
+    def cross_validate(self, splitter: Any, *args: Any, **options: Any) -> GroupedValidation:
+        """`PBOResult.cross_validate` for each group."""
+        return validation.for_each(self, lambda result: result.cross_validate(splitter, *args, **options))
 
     def __repr__(self) -> str:
         return "\n\n".join([self._overview().to_string(), *map(table.as_paragraph, self._notes())])
