@@ -106,31 +106,61 @@ def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: A
 def _follow_sides(
     values: Any, sample: Any, mirrored: bool, sides: Any, ages: Any, voters: Any, asset: Any
 ) -> None:
-    """For long and short trials: the asset moved the way that leaves most trials on the side they were on.
+    """For long and short trials: find which way the asset moved on each bar, and so each trial's side.
 
-    A trial's vote grows with the bars since it last changed sides. Where short trials earn exactly
-    the opposite of long ones (`mirrored`), the vote is all that there is to go by.
+    Failing plainer signs, it moved the way that leaves most trials on the side they were on. A trial's vote
+    grows with the bars since it last changed sides. Where short trials earn exactly the opposite of long ones
+    (`mirrored`), the vote is all that there is to go by.
     """
     for row in range(len(values)):
-        vote = 0.0
-        for j in range(len(sample)):
-            if abs(values[row, sample[j]]) > 0:
-                vote += sides[j] * min(ages[j], _OLDEST) * np.sign(values[row, sample[j]])
         way = 0.0 if mirrored else _way_of_longs(values, row, sample, ages)
+        if way == 0 and not mirrored and 0 < row < len(values) - 1:
+            way = _way_of_stayers(values, row, sample, sides)
         if way == 0:
-            way = -1.0 if vote < 0 else 1.0
-        count, oldest, size = 0, 0.0, 0.0
+            for j in range(len(sample)):
+                if abs(values[row, sample[j]]) > 0:
+                    way += sides[j] * min(ages[j], _OLDEST) * np.sign(values[row, sample[j]])
+        way = -1.0 if way < 0 else 1.0
+        count, youngest, size = 0, np.inf, 0.0
         for j in range(len(sample)):
             value = values[row, sample[j]]
             if abs(value) > 0:
                 side = way * np.sign(value)
                 ages[j] = ages[j] + 1 if side == sides[j] else 1
                 sides[j] = side
-                if ages[j] > oldest:
-                    oldest, size = ages[j], abs(value)
+                if ages[j] < youngest:  # A short position drifts away from the size that it was opened at.
+                    youngest, size = ages[j], abs(value)
                 if side > 0 and count < len(voters) and _holds(values, row, sample[j]):
                     count = insert_sorted(voters, count, value)
         asset[row] = voters[count // 2] if count else way * size
+
+
+@jit.inlined
+def _in_step(values: Any, row: int, a: int, b: int) -> bool:
+    """Whether two accounts' profits changed by the same factor since the last bar, as when neither traded."""
+    before_a, before_b = values[row - 1, a], values[row - 1, b]
+    return _equal(values[row, a] * (1 + before_a) * before_b, values[row, b] * (1 + before_b) * before_a)
+
+
+@jit.inlined
+def _way_of_stayers(values: Any, row: int, sample: Any, sides: Any) -> float:
+    """Positive if the asset rose, negative if it fell, or 0, from pairs of trials with unequal positions.
+
+    A pair that stays in step kept its sides. One that is out of step on this bar alone changed them.
+    """
+    kept = changed = 0.0
+    for way in (1.0, -1.0):
+        last = -1
+        for j in range(len(sample)):
+            column = sample[j]
+            if way * sides[j] * values[row, column] > 0 and _holds(values, row, column):
+                if last >= 0 and not _equal(abs(values[row - 1, column]), abs(values[row - 1, last])):
+                    if _in_step(values, row, column, last):
+                        kept += way
+                    elif _in_step(values, row + 1, column, last):
+                        changed -= way
+                last = column
+    return kept if kept else changed
 
 
 @jit.inlined
