@@ -108,6 +108,9 @@ class SelectedAccounts:
     def cost(self, position: int) -> float:
         return self.orders.cost(self.trials[position])
 
+    def init_cash(self, positions: np.ndarray) -> np.ndarray:
+        return self.orders.init_cash[self.trials[positions]]
+
     def at_rows(self, rows: np.ndarray | slice) -> "SelectedAccounts":
         return replace(self, rows=self.rows[rows])
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pbo_vbt.core import jit
-from pbo_vbt.inputs.likeness import compare, insert_sorted
+from pbo_vbt.inputs.likeness import compare
 from pbo_vbt.inputs.model import Matrix, scattered
 
 ONE_ASSET, UNKNOWN, CORRELATED, ASSETS = range(4)
@@ -28,9 +28,7 @@ def judge_levels(matrix: Matrix, positions: np.ndarray, codes: np.ndarray) -> li
     left, right = columns[: len(probes)], columns[len(probes) :]
     likeness = compare(values, np.concatenate([left] * (3 * len(codes))), right)
     measures = np.where(likeness.copies == 0, [likeness.steady, likeness.correlation], np.nan)
-    typical = np.empty((2, len(codes), 3))
-    _medians(measures.reshape(2, *partners.shape), typical)
-    steady, correlation = typical.tolist()
+    steady, correlation = _medians(measures.reshape(-1, len(probes))).reshape(2, -1, 3).tolist()
     repeats = (partners[:, _NEIGHBOUR] != probes).any(axis=1).tolist()
 
     findings = []
@@ -43,12 +41,20 @@ def judge_levels(matrix: Matrix, positions: np.ndarray, codes: np.ndarray) -> li
             findings.append(ONE_ASSET if steady_across > 0.5 else UNKNOWN)
         elif steady_within > 0.6:
             # A number such as a window may set positions that change on every bar, which looks the same.
-            numeric = matrix.labels.get_level_values(level).dtype.kind in "iuf"
+            labels = matrix.labels
+            numeric = level < labels.nlevels and labels.get_level_values(level).dtype.kind in "iuf"
             neighbours = right.reshape(partners.shape)[level, _NEIGHBOUR]
             findings.append(ONE_ASSET if numeric and _vanish_together(values, left, neighbours) else ASSETS)
         else:
             findings.append(CORRELATED if within > 0.3 and across < within / 3 else UNKNOWN)
     return findings
+
+
+def _medians(measures: np.ndarray) -> np.ndarray:
+    """The lower median of each row's known values. NaN where too few are known."""
+    counts = (measures == measures).sum(axis=1)
+    middles = np.where(counts >= _FEWEST_PAIRS, (counts - 1) // 2, -1)  # NaN sorts last.
+    return np.sort(measures, axis=1)[np.arange(len(measures)), middles]
 
 
 def _within_and_across(typical: list[list[float]], level: int, others: list[int]) -> tuple[float, float]:
@@ -89,7 +95,8 @@ def _read(matrix: Matrix, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _find_partners(codes: Any, probes: Any, partners: Any) -> None:
     """Fill levels x kinds of partner x probes. A probe that has no such partner gets itself, a copy."""
     n_levels, n = codes.shape
-    for p, probe in enumerate(probes):
+    for p in range(len(probes)):
+        probe = probes[p]
         for level in range(n_levels):
             for kind in range(3):
                 partners[level, kind, p] = probe
@@ -115,14 +122,3 @@ def _find_partners(codes: Any, probes: Any, partners: Any) -> None:
                     partners[level, kind, p], missing = other, missing - 1
                     if not missing:
                         break
-
-
-@jit.kernel()
-def _medians(measures: Any, out: Any) -> None:
-    """Over the probes, of measures x levels x kinds x probes, which it sorts. NaN where too few are known."""
-    for measure, level, kind in np.ndindex(out.shape):
-        values, count = measures[measure, level, kind], 0
-        for p in range(len(values)):
-            if values[p] == values[p]:
-                count = insert_sorted(values, count, values[p])
-        out[measure, level, kind] = values[(count - 1) // 2] if count >= _FEWEST_PAIRS else np.nan

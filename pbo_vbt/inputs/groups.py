@@ -8,7 +8,7 @@ import pandas as pd
 
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.asset_levels import ASSETS, CORRELATED, UNKNOWN, judge_levels
-from pbo_vbt.inputs.labels import as_text
+from pbo_vbt.inputs.labels import as_text, levels_named
 from pbo_vbt.inputs.model import Matrix
 from pbo_vbt.inputs.prices import members_of
 
@@ -58,13 +58,16 @@ def find_groups(matrix: Matrix, by: Any) -> Groups | None:
     if by is False:
         return None
     if by is not None:
-        levels = [_level(labels, level) for level in (by if isinstance(by, list | tuple) else [by])]
+        levels = [
+            at for level in (by if isinstance(by, list | tuple) else [by]) for at in _level(labels, level)
+        ]
         return _group(labels, dict.fromkeys(levels, _ASKED))
     never_chosen = _windows_and_costs(labels)
     assets = _asset_levels(matrix, never_chosen)
     both = dict(sorted((assets | never_chosen).items()))
-    if matrix.price_ids is not None and _needs_a_level(labels, both, matrix.price_ids):
-        numbers = pd.Index(pd.factorize(matrix.price_ids)[0] + 1, name="prices")
+    prices = _repeats_on_other_assets(matrix) if matrix.price_ids is None and not assets else matrix.price_ids
+    if prices is not None and _needs_a_level(labels, both, prices):
+        numbers = pd.Index(pd.factorize(prices)[0] + 1, name="prices")
         known = pd.MultiIndex.from_arrays([*map(labels.get_level_values, both), numbers])
         return _group(known, dict(enumerate([*both.values(), _UNLABELLED])))
     # Where nothing but the asset varies, the assets are the trials.
@@ -104,16 +107,30 @@ def _asset_levels(matrix: Matrix, never_chosen: dict[int, str]) -> dict[int, str
     if labels.nlevels == 1 and labels.is_unique:
         return {}
     stacked = range(labels.nlevels - matrix.stacked, labels.nlevels)
-    codes = np.array([_codes(labels, level) for level in range(labels.nlevels)], np.intp)
     positions = np.arange(len(labels))
     if never_chosen:  # The same trial at another cost is alike whatever it holds, so one cost is judged.
         positions = max(_group(labels, never_chosen).members(), key=len)
-    findings = judge_levels(matrix, positions, codes.take(positions, axis=1))
+    findings = judge_levels(matrix, positions, _all_codes(labels).take(positions, axis=1))
     by_name = [level for level in named | _unnamed_levels(labels) if findings[level] in (UNKNOWN, CORRELATED)]
     # The same parameters on correlated assets are alike too, so the weaker sign yields to a label.
     signs = (ASSETS,) if by_name or stacked else (ASSETS, CORRELATED)
     found = {level: _BY_RETURNS[finding] for level, finding in enumerate(findings) if finding in signs}
     return found | dict.fromkeys(by_name, _BY_NAME) | dict.fromkeys(stacked, _STACKED)
+
+
+def _repeats_on_other_assets(matrix: Matrix) -> np.ndarray | None:
+    """Which repeat of its label each trial is, where those are assets, as after `concat` without keys."""
+    labels = matrix.labels
+    if labels.is_unique:
+        return None
+    codes = _all_codes(labels)
+    repeats = pd.DataFrame(codes.T).groupby(list(range(len(codes)))).cumcount().to_numpy()
+    findings = judge_levels(matrix, np.arange(len(labels)), np.vstack([codes, repeats]))
+    return repeats if findings[-1] == ASSETS else None
+
+
+def _all_codes(labels: pd.Index) -> np.ndarray:
+    return np.array([_codes(labels, level) for level in range(labels.nlevels)], np.intp)
 
 
 def _codes(labels: pd.Index, level: int) -> np.ndarray:
@@ -135,12 +152,12 @@ def _group(labels: pd.Index, reasons: dict[int, str]) -> Groups:
     return Groups(pd.MultiIndex.from_arrays(keys) if len(keys) > 1 else keys[0], ids, named_reasons)
 
 
-def _level(labels: pd.Index, level: Hashable) -> int:
-    if level in labels.names and not isinstance(level, bool):
-        return list(labels.names).index(level)
-    if type(level) is int and -labels.nlevels <= level < labels.nlevels:
-        return level % labels.nlevels
-    raise OptionError(f"by={level!r} is not a level of the columns. Their levels are {list(labels.names)}.")
+def _level(labels: pd.Index, level: Hashable) -> list[int]:
+    if isinstance(level, bool) or not (found := levels_named(labels, level)):
+        raise OptionError(
+            f"by={level!r} is not a level of the columns. Their levels are {list(labels.names)}."
+        )
+    return found
 
 
 def _unnamed_levels(labels: pd.Index) -> set[int]:

@@ -15,6 +15,14 @@ def label_at(labels: pd.Index, position: int) -> Any:
     return tuple(map(_plain, label)) if isinstance(label, tuple) else _plain(label)
 
 
+def levels_named(labels: pd.Index, level: Hashable) -> list[int]:
+    """The positions of the levels with this name, which vectorbt may repeat, or else of this position."""
+    named = [at for at, name in enumerate(labels.names) if name == level]
+    return named or [
+        at for at in range(labels.nlevels) if type(level) is int and level in (at, at - labels.nlevels)
+    ]
+
+
 def as_text(value: Any) -> str:
     """A label with whatever a terminal would act on, such as escapes and line breaks, spelled out."""
     text = str(value)

@@ -87,14 +87,3 @@ def _is_multiple(values: Any, left: int, right: int, factor: float) -> bool:
     ):
         row -= 1
     return row < 0
-
-
-@jit.inlined
-def insert_sorted(ordered: Any, count: int, value: float) -> int:
-    """Add a value to the first `count` of a sorted array, and return the new count."""
-    place = count
-    while place and ordered[place - 1] > value:
-        ordered[place] = ordered[place - 1]
-        place -= 1
-    ordered[place] = value
-    return count + 1

@@ -55,6 +55,9 @@ class Accounts(Protocol):
     def cost(self, position: int) -> float:
         """What one trial pays in fees and slippage, as a share of the value that it trades."""
 
+    def init_cash(self, positions: np.ndarray) -> np.ndarray:
+        """What each of some trials began with."""
+
     def at_rows(self, rows: np.ndarray | slice) -> "Accounts":
         """The same accounts over some of the rows, in the given order."""
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pbo_vbt.core import jit
-from pbo_vbt.inputs.likeness import insert_sorted, on_one_asset
+from pbo_vbt.inputs.likeness import on_one_asset
 from pbo_vbt.inputs.model import Benchmark, Matrix, scattered
 
 LONG = "buy-and-hold, recovered from the trials"
@@ -43,6 +43,17 @@ def _holds(values: Any, row: int, column: int) -> bool:
     """Active on this bar and on both beside it, so that no fee of an entry or an exit is in its return."""
     before, after = values[max(row - 1, 0), column], values[min(row + 1, len(values) - 1), column]
     return abs(values[row, column] * before * after) > 0
+
+
+@jit.inlined
+def _insert(ordered: Any, count: int, value: float) -> int:
+    """Add a value to the first `count` of a sorted array, and return the new count."""
+    place = count
+    while place and ordered[place - 1] > value:
+        ordered[place] = ordered[place - 1]
+        place -= 1
+    ordered[place] = value
+    return count + 1
 
 
 @jit.inlined
@@ -96,7 +107,7 @@ def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: A
             if not abs(value) > 0:
                 continue
             if _holds(values, row, columns[j]):
-                count = insert_sorted(voters, count, value)
+                count = _insert(voters, count, value)
             elif abs(value + fee) > abs(leaving):
                 leaving = value + fee
         asset[row] = voters[count // 2] if count else leaving
@@ -131,7 +142,7 @@ def _follow_sides(
                 if ages[j] < youngest:  # A short position drifts away from the size that it was opened at.
                     youngest, size = ages[j], abs(value)
                 if side > 0 and count < len(voters) and _holds(values, row, sample[j]):
-                    count = insert_sorted(voters, count, value)
+                    count = _insert(voters, count, value)
         asset[row] = voters[count // 2] if count else way * size
 
 

@@ -19,7 +19,7 @@ from pbo_vbt.inference.expected import Expectation, expect
 from pbo_vbt.inference.pieces import PieceSums
 from pbo_vbt.inference.reality_check import reality_check
 from pbo_vbt.inputs.calendar import Annualising
-from pbo_vbt.inputs.labels import label_at, name_trial
+from pbo_vbt.inputs.labels import label_at, levels_named, name_trial
 from pbo_vbt.inputs.levels import looks_like_money
 from pbo_vbt.inputs.model import Matrix
 from pbo_vbt.inputs.screening import Screening, Search
@@ -29,7 +29,6 @@ from pbo_vbt.results.evidence import Market, market_of, piece_sums
 from pbo_vbt.results.holdout import Holdout
 from pbo_vbt.results.verdict import Facts, Verdict, band, judge, plain_verdict, tail_share
 from pbo_vbt.results.winner import Winner, describe_winner
-from pbo_vbt.selection.grid import levels_named
 from pbo_vbt.selection.reader import Reader
 from pbo_vbt.selection.selection import Selection
 

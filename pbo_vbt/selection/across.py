@@ -9,9 +9,8 @@ import pandas as pd
 
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.groups import find_groups
-from pbo_vbt.inputs.labels import describe, label_at, name_trials
+from pbo_vbt.inputs.labels import describe, label_at, levels_named, name_trials
 from pbo_vbt.inputs.model import Matrix, in_parts
-from pbo_vbt.selection.grid import levels_named
 
 _KEPT_IN_MEMORY = 2**24
 

@@ -1,7 +1,5 @@
 """Where trials lie in the grid of parameters."""
 
-from collections.abc import Hashable
-
 import numpy as np
 import pandas as pd
 
@@ -10,14 +8,6 @@ from pbo_vbt.core.rules import Plateau
 from pbo_vbt.errors import OptionError
 
 MOST_NEIGHBOURS = 20_000_000
-
-
-def levels_named(labels: pd.Index, level: Hashable) -> list[int]:
-    """The positions of the levels with this name, which vectorbt may repeat, or else of this position."""
-    named = [at for at, name in enumerate(labels.names) if name == level]
-    return named or [
-        at for at in range(labels.nlevels) if type(level) is int and level in (at, at - labels.nlevels)
-    ]
 
 
 def steps(labels: pd.Index) -> tuple[np.ndarray, np.ndarray]:

@@ -65,3 +65,8 @@ def test_nothing_counts_after_ruin():
 
 def test_a_bare_frame_has_no_accounts():
     assert to_matrix(bare(portfolio().returns())).accounts is None
+
+
+def test_initial_cash():
+    returns = portfolio(init_cash=np.arange(100.0, 112)).returns().iloc[:, 4:]
+    assert to_matrix(returns).accounts.init_cash(np.array([0, 3])).tolist() == [104, 107]

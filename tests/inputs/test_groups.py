@@ -107,6 +107,11 @@ def test_the_returns_show_assets_whatever_the_level_is_called(name, keys, kwargs
     assert list(frame.rename_axis(columns=[None] * 3).pbo(S=4)) == list(keys)
 
 
+def test_a_concat_without_keys_separates_assets_but_not_rules():
+    assert list(pd.concat([traded(0), traded(1), traded(2)], axis=1).pbo(S=4)) == [1, 2, 3]
+    assert reasons(pd.concat([traded(0), traded(0, "rsi"), traded(0)], axis=1)) is None
+
+
 def test_assets_need_not_have_the_same_parameters():
     frame = pd.concat({i: traded(i).iloc[:, i::3] for i in range(3)}, axis=1, names=["id"])
     assert list(reasons(frame)) == ["id"]

@@ -38,6 +38,16 @@ def test_other_grids_give_it_up_to_sign_and_size(kwargs):
     assert abs(signs[signs != 0].mean()) > 0.9
 
 
+@pytest.mark.parametrize("fees", [0, 0.003])
+def test_the_sign_survives_bars_on_which_most_trials_reverse(fees):
+    agreement = []
+    for seed in range(6):
+        close = walk(seed, 2000)
+        returns = recovered(grid("donchian", close, direction="both", fees=fees).returns()).returns[:, 0]
+        agreement.append(np.corrcoef(returns[1:], close.pct_change()[1:])[0, 1])
+    assert np.mean(agreement) > 0.5
+
+
 def test_positions_of_plus_and_minus_one():
     sides = np.sign(grid("crossover", CLOSE, direction="both", size=0.01).assets())
     returns = recovered(sides.shift(fill_value=0).mul(ASSET, axis=0)).returns[:, 0]
