@@ -1,5 +1,7 @@
 """The code in the README, the manual and the quickstart runs, and their links lead somewhere."""
 
+import doctest
+import importlib
 import re
 import runpy
 from pathlib import Path
@@ -47,3 +49,9 @@ def test_the_quickstart_audits_two_grids(capsys):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("module", ["pbo_vbt.sharpe.selection", "pbo_vbt.core.metric"])
+def test_the_examples_in_docstrings_run(module):
+    failed, attempted = doctest.testmod(importlib.import_module(module))
+    assert attempted > failed == 0

@@ -1,5 +1,6 @@
 """What the edge test and the expected Sharpe ratio need: the benchmark, and sums over short pieces."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from pbo_vbt.core.survey import REGRESSION
 from pbo_vbt.inference.deflation import sharpe_ratio
 from pbo_vbt.inference.pieces import PieceSums, n_pieces
 from pbo_vbt.inputs.model import Benchmark
+from pbo_vbt.inputs.recovery import SCALED
 from pbo_vbt.selection.reader import Reader
 from pbo_vbt.selection.scoring import Scoring
 
@@ -27,10 +29,14 @@ def market_of(scoring: Scoring, trial: int) -> Market:
     if benchmark is None:
         return Market("cash", 0.0, None)
     returns = benchmark.returns[:, 0]
-    return Market(benchmark.name, annual_sharpe(returns, scoring), returns)
+    return Market(benchmark.name, benchmark_sharpe(benchmark, scoring), returns)
 
 
-def annual_sharpe(returns: np.ndarray, scoring: Scoring) -> float:
+def benchmark_sharpe(benchmark: Benchmark, scoring: Scoring, start: int = 0) -> float:
+    """From row `start` on. NaN where its sign is not known."""
+    if benchmark.name == SCALED:
+        return math.nan
+    returns = benchmark.returns[start:, 0]
     excess = returns[np.isfinite(returns)] - scoring.reader.risk_free
     return float(sharpe_ratio(max(len(excess), 1), excess.sum(), excess @ excess, scoring.periods))
 

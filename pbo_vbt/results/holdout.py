@@ -10,7 +10,7 @@ import pandas as pd
 from pbo_vbt.core.cross_validate import rank
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.model import Matrix
-from pbo_vbt.results.evidence import annual_sharpe, benchmark_of
+from pbo_vbt.results.evidence import benchmark_of, benchmark_sharpe
 from pbo_vbt.selection.selection import Selection
 
 
@@ -70,7 +70,7 @@ def score_holdout(selection: Selection, whole: Matrix) -> Holdout:
     return Holdout(
         score=float(np.where(scores > -np.inf, scores, np.nan)[0, best[0]]),
         rank=float(rank(scores, np.zeros(1, int), best)[0] - 1) / (len(kept) - 1),
-        benchmark_sharpe=0.0 if market is None else annual_sharpe(market.returns[start:, 0], scoring),
+        benchmark_sharpe=0.0 if market is None else benchmark_sharpe(market, scoring, start),
         start=whole.index[start],
         n_obs=end - start,
     )

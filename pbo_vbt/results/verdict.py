@@ -13,7 +13,7 @@ SENTENCES = {
     "holds_up": "The selection holds up on this history: the winner beats the median trial out of sample "
     "in {beats} of splits, more than luck would, earns in {gain}, and there is an edge over {benchmark}.",
     "only_exposure": "The ranking persists and the winner earns, but no trial shows an edge over "
-    "{benchmark}: the gain may all come from holding the asset.",
+    "{benchmark}: the gain may all come from exposure to the asset.",
     "unreliable": "Better than luck, but not reliable: out of sample the winner falls to the bottom half "
     "in {pbo} of splits and earns in {gain}.{no_edge}",
     "persistent_loser": "The ranking persists, but the winner does not earn: out of sample it gains nothing "
@@ -29,7 +29,7 @@ SENTENCES = {
     "but luck alone does as well {p} of the time.",
     "untested": "Not compared with luck yet: call with_null(), which scores a function many more times.",
     "adaptive": "The trials were proposed from scores over these same rows, so no half of them is out of "
-    "sample. Only rows that the optimiser never scored can judge the winner: pass them as holdout=.",
+    "sample. Only rows that the optimiser never scored can judge the winner: those of holdout=.",
 }
 _EDGE = "But there is an edge over {}: the strategy worked here, and which parameters you pick hardly shows."
 _NO_EDGE = "No trial shows an edge over {}."

@@ -148,7 +148,7 @@ def _tabulate(steps: Any, start: int, width: int, with_places: bool, table: Any)
 
 @jit.inlined
 def _lead(own: Any, first: Any, rest: Any, real: int, width: int) -> Any:
-    """The trials under `own` less those over it. Clipping is cheaper than comparing, and sums may wrap around."""
+    """The trials under `own` less those over it. Clipping is cheaper than comparing. Sums may wrap."""
     under, over = np.int32(own - 1), np.int32(own + 1)
     total = np.int32((real - width) * min(max(np.int32(first[width - 1] + rest[width - 1]), under), over))
     for j in range(width):
