@@ -24,6 +24,8 @@ def with_labels(frame: pd.DataFrame, text_levels: Sequence[int], benchmark: str)
     if benchmark != BENCHMARK and not headed(frame, {benchmark.lower()}).any():
         raise OptionError(f"No column is headed {benchmark!r}, so it cannot be the benchmark.")
     is_held = headed(frame, {BENCHMARK, benchmark.lower()})
+    if is_held.sum() > 1 and benchmark == BENCHMARK:
+        is_held[:] = False  # It is the value of a parameter.
     if is_held.sum() > 1:
         raise DataError(f"{is_held.sum()} columns are headed {benchmark!r} or 'benchmark'. Keep one.")
     *upper, last = (

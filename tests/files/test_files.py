@@ -169,6 +169,14 @@ def test_a_row_counter_is_no_trial(read, caplog, counter, position, header):
     assert position == 0 or "column 5" in caplog.text
 
 
+@pytest.mark.parametrize("index", [True, False])
+def test_trials_may_be_named_like_what_is_no_trial(read, index):
+    frame = pd.DataFrame(VALUES, DAYS if index else None, ["rf", "time", "month", "ridge"])
+    assert_same(read(frame.to_csv(index=index)), frame)
+    frame = grid(filter=["own", "own", "benchmark", "benchmark"], n=[1, 2, 1, 2]).swaplevel(axis=1)
+    assert_same(read(frame.to_csv()), frame)
+
+
 def test_whole_profits_are_trials(read):
     profits = (PLAIN * 1e4).round().astype(int).assign(rare=[0] * 89 + [250], idle=0)
     assert_same(read(profits.to_csv()), profits)
@@ -210,7 +218,7 @@ CURVES = 1000 * (1 + PLAIN).cumprod()
         CURVES[::-1].to_csv(),
         CURVES.map("${:,.13f}".format).to_csv(),
         CURVES.asfreq("D").to_csv(),
-        CURVES.assign(n=range(1, 91)).to_csv(),
+        CURVES.assign(n=range(1, 91), month=DAYS.month).to_csv(),
     ],
     ids=["plain", "newest first", "dollars", "blank weekends", "counter"],
 )
