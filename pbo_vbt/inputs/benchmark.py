@@ -33,17 +33,24 @@ def stated_benchmark(matrix: Matrix, option: Any) -> Benchmark | None:
     return as_benchmark(_aligned(matrix, option), len(matrix.labels), "given")
 
 
-def with_benchmark_column(matrix: Matrix) -> Matrix:
-    """Take a column headed "benchmark" out of the trials, and make it the matrix's own benchmark."""
-    labels = matrix.labels
+def benchmark_column(labels: pd.Index) -> int | None:
+    """The position of the column headed "benchmark". If several are, that is a value of a parameter."""
     headings = labels.levels[0] if isinstance(labels, pd.MultiIndex) else labels
     if headings.dtype.kind != "O" or "benchmark" not in map(str.lower, map(str, headings.tolist())):
+        return None
+    found = [
+        at for at, heading in enumerate(labels.get_level_values(0)) if str(heading).lower() == "benchmark"
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def with_benchmark_column(matrix: Matrix) -> Matrix:
+    """Take such a column out of the trials, and make it the matrix's own benchmark."""
+    labels = matrix.labels
+    if (column := benchmark_column(labels)) is None:
         return matrix
-    headed = np.array([str(heading).lower() == "benchmark" for heading in labels.get_level_values(0)])
-    if headed.sum() != 1:  # Several are a value of a parameter.
-        return matrix
-    trials, held = np.flatnonzero(~headed), matrix.take(np.flatnonzero(headed))
-    held[0] = np.nan_to_num(held[0])  # As pct_change() leaves it.
+    trials, held = np.delete(np.arange(len(labels)), column), matrix.take(np.array([column]))
+    held[:1] = np.nan_to_num(held[:1])  # As pct_change() leaves it.
     levels = [labels[trials].get_level_values(level).infer_objects() for level in range(labels.nlevels)]
     return replace(
         matrix,
@@ -71,7 +78,7 @@ def as_benchmark(returns: Any, n_trials: int, name: str) -> Benchmark:
 
 def _aligned(matrix: Matrix, benchmark: Any) -> np.ndarray:
     """Rows x 1, or rows x trials. NaN where the benchmark has no return."""
-    if matrix.stacked and isinstance(getattr(benchmark, "index", None), pd.MultiIndex):
+    if matrix.index.nlevels == 1 and isinstance(getattr(benchmark, "index", None), pd.MultiIndex):
         benchmark = for_each_trial(benchmark, matrix)
     if not isinstance(benchmark, pd.Series | pd.DataFrame):
         if np.ndim(benchmark) not in (1, 2) or len(benchmark) != len(matrix.index) or matrix.reordered:

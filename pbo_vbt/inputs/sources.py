@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, NotASearchError
-from pbo_vbt.inputs.benchmark import as_benchmark, with_benchmark_column
+from pbo_vbt.inputs.benchmark import as_benchmark, benchmark_column, stated_benchmark, with_benchmark_column
 from pbo_vbt.inputs.calendar import in_time_order, refuse_dated_columns
 from pbo_vbt.inputs.frames import array_as_frame, from_frame
 from pbo_vbt.inputs.link import Selection, find_selection
@@ -57,9 +57,12 @@ def _from_portfolio(portfolio: Any, screen: bool) -> Matrix:
 
 def _from_returns(frame: pd.DataFrame | pd.Series, screen: bool) -> Matrix:
     if screen and frame.index.nlevels > 1:
-        frame, stacked = unstacked(frame)
-        if stacked:
-            return replace(from_frame(frame), stacked=stacked)
+        wide, stacked = unstacked(frame)
+        if wide is not frame and frame.ndim == 2 and (column := benchmark_column(frame.columns)) is not None:
+            matrix = _from_returns(frame.iloc[:, np.arange(frame.shape[1]) != column], screen)
+            return replace(matrix, benchmark=stated_benchmark(matrix, frame.iloc[:, column]))
+        if wide is not frame:
+            return replace(from_frame(wide), stacked=stacked)
     selection = find_selection(frame) if frame.ndim == 2 else None
     if selection is None:
         return with_benchmark_column(from_frame(frame))

@@ -41,11 +41,15 @@ def unstacked(frame: Any) -> tuple[Any, int]:
     return frame.unstack(others), len(others)
 
 
-def for_each_trial(benchmark: Any, matrix: Matrix) -> pd.DataFrame:
+def for_each_trial(benchmark: Any, matrix: Matrix) -> Any:
     """From one series that is stacked as the returns were, to dates x trials."""
     wide, _ = unstacked(benchmark)
-    keys = matrix.labels.droplevel(list(range(matrix.labels.nlevels - matrix.stacked)))
-    if wide.ndim == 1 or wide.columns.nlevels != matrix.stacked or not keys.isin(wide.columns).all():
+    if wide.ndim == 1:
+        return wide
+    keys = matrix.labels
+    if matrix.stacked:
+        keys = keys.droplevel(list(range(keys.nlevels - matrix.stacked)))
+    if wide.columns.nlevels != keys.nlevels or not keys.isin(wide.columns).all():
         raise OptionError("The benchmark must be one series, indexed by date or as the returns are.")
     return wide.reindex(columns=keys).set_axis(matrix.labels, axis=1)
 

@@ -32,6 +32,13 @@ def test_the_benchmark_may_be_stacked_too():
     np.testing.assert_allclose(result["Y"].scores.out_of_sample, alone.scores.out_of_sample)
 
 
+def test_a_benchmark_column_is_stacked_with_the_trials():
+    held = STACKED.mean(axis=1)
+    expected = STACKED.pbo(8, benchmark=held).to_dict()
+    assert STACKED.assign(benchmark=held).pbo(8).to_dict() == expected
+    assert expected["groups"][0]["n_trials"] == 8
+
+
 def test_one_stacked_column_holds_the_trials():
     assert COMMON.stack().pbo().pbo == COMMON.stack().to_frame("return").pbo().pbo == COMMON.pbo().pbo
 
