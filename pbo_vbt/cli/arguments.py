@@ -91,8 +91,7 @@ def with_flags(message: str) -> str:
     return f"{message} (In the shell, {hints}.)" if hints else message
 
 
-def level(text: str) -> int | str:
-    """A column level: its position, or else its name."""
+def number_or_name(text: str) -> int | str:
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 
@@ -121,6 +120,13 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="Print JSON in place of the short answer.")
     add("--stats", action="store_true", help="Print every figure in place of the short answer.")
     add("--html", metavar="FILE", type=Path, help="Also write a report with figures.")
+    add(
+        "--walk-forward",
+        nargs=2,
+        metavar=("TRAIN", "TEST"),
+        type=number_or_name,
+        help="Also replay the choice on rolling windows: spans such as 3Y 6M, or numbers of rows.",
+    )
 
     add = parser.add_argument_group("gates").add_argument
     add("--max-pbo", metavar="X", type=float, help="Fail unless every group has a PBO of X or less.")
@@ -145,7 +151,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--by",
         metavar="LEVEL",
-        type=level,
+        type=number_or_name,
         action="append",
         help="Column level that separates one search from another: its name, or its position from 0. "
         "Repeat for several. By default, assets and windows are found.",
@@ -176,7 +182,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--across",
         metavar="LEVEL",
-        type=level,
+        type=number_or_name,
         action="append",
         help="One parameter set for all the assets in this column level, by its mean score on them.",
     )

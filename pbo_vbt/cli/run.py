@@ -23,6 +23,7 @@ def audit(args: Namespace, options: dict[str, Any]) -> int:
     result = pbo(source, **options)
     if args.html:
         result.to_html(args.html)
+    replay = args.walk_forward and result.walk_forward(train=args.walk_forward[0], test=args.walk_forward[1])
 
     limits = [] if args.max_pbo is None else [f"--max-pbo {args.max_pbo:g}"]
     limits += [f"--verdict {code}" for code in args.verdicts or ()]
@@ -34,9 +35,12 @@ def audit(args: Namespace, options: dict[str, Any]) -> int:
             "passed": not failures,
             "failures": failures,
         }
-        print(json.dumps(result.to_dict() | {"gate": gate if limits else None}, indent=2, allow_nan=False))
+        figures = result.to_dict() | ({"walk_forward": replay.to_dict()} if args.walk_forward else {})
+        print(json.dumps(figures | {"gate": gate if limits else None}, indent=2, allow_nan=False))
     else:
         print(_all_rows(result) if args.stats else result, flush=True)
+        if args.walk_forward:
+            print(f"\n{replay}", flush=True)
     if limits:
         print(
             f"{'Failed' if failures else 'Passed'} {' '.join(limits)}.",

@@ -160,6 +160,15 @@ def test_stats_prints_every_row(audit, frame):
     assert all(" ".join(row).split() in printed for row in result.table())
 
 
+@pytest.mark.parametrize(("frame", "train", "test"), [(ONE_ASSET, "3M", "1M"), (NOISE, 100, 30)])
+def test_a_walk_forward_follows_the_result(audit, frame, train, test):
+    result = pbo(frame, S=8)
+    replay = result.walk_forward(train=train, test=test)
+    assert audit(frame, f"--walk-forward {train} {test}")[1] == f"{result}\n\n{replay}\n"
+    printed = json.loads(audit(frame, f"--walk-forward {train} {test} --json")[1])
+    assert printed == as_json(result) | {"walk_forward": replay.to_dict()}
+
+
 @pytest.mark.parametrize("flags", ["--holdout 01/02/2021", "--require trades", "--select top"])
 def test_values_that_do_not_parse(audit, flags):
     with pytest.raises(SystemExit, match="2"):
@@ -182,6 +191,7 @@ def test_a_crash_is_no_outcome(audit, monkeypatch):
         ("--metric alpha", "--benchmark"),
         ("--verdict good", "holds_up"),
         ("--benchmark QQQ", "QQQ"),
+        ("--walk-forward 3Y 6M", "3Y"),
         ("--by slow", "slow"),
         ("--by fast --pool", "one of the two"),
         ("--html returns.csv", "overwrite"),
