@@ -1,19 +1,15 @@
 """Plotly figures of a result, in vectorbt's theme. Their size does not grow with splits, trials or rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pbo_vbt.display.figures import equity, odds, scores, wins
 from pbo_vbt.display.figures.picture import Picture, grid, place
 from pbo_vbt.display.figures.style import literal
 from pbo_vbt.errors import OptionError, ReturnsUnavailableError
-
-if TYPE_CHECKING:
-    from pbo_vbt.results.grouped import Grouped
-    from pbo_vbt.results.result import Result
+from pbo_vbt.results.grouped import Grouped
+from pbo_vbt.results.result import Result
 
 MOST_GROUPS = 12
 
@@ -24,7 +20,16 @@ class Panel:
 
     title: str
     reading: str
-    make: Callable[[Any], Picture]
+    picture: Callable[[Any], Picture]
+    needs_unseen_rows: bool = False
+
+    def make(self, result: Any) -> Picture:
+        if self.needs_unseen_rows and result.adaptive:
+            raise OptionError(
+                "An adaptive search has no rows that are out of sample. Plot 'wins' or 'equity', and judge "
+                "the winner by holdout=."
+            )
+        return self.picture(result)
 
 
 PANELS = {
@@ -32,21 +37,25 @@ PANELS = {
         "Where the winners ranked",
         "The red area is PBO: the splits whose in-sample winner did no better than the median out of sample.",
         odds.logits,
+        needs_unseen_rows=True,
     ),
     "luck": Panel(
         "PBO against luck",
         "If the orange line is inside the shaded band, this search cannot be told from luck. Left is better.",
         odds.luck,
+        needs_unseen_rows=True,
     ),
     "degradation": Panel(
         "In sample against out of sample",
         "Each dot is one split's winner. Read its height: the slope tends down even with a real edge.",
         scores.degradation,
+        needs_unseen_rows=True,
     ),
     "dominance": Panel(
         "Winners against all trials",
         "Picking the winner beats picking at random where the orange curve runs below the grey one.",
         scores.dominance,
+        needs_unseen_rows=True,
     ),
     "wins": Panel(
         "Who won in sample",
@@ -54,7 +63,7 @@ PANELS = {
         wins.wins,
     ),
     "equity": Panel(
-        "The best trial and the field",
+        "The best trial and the others",
         "The best trial was chosen with hindsight on these very rows, so it looks good even without skill.",
         equity.equity,
     ),
@@ -88,6 +97,8 @@ def plot_groups(grouped: Grouped, *panels: str, **layout: Any) -> Any:
 
     Panels are drawn for at most 12 groups: those with the highest PBO. The arguments are those of `plot`.
     """
+    if not panels and all(result.adaptive for result in grouped.values()):
+        panels = ("equity",)
     if not panels:
         return _figure([(OVERVIEW_TITLE, odds.overview(grouped))], 1, overview_size(grouped) | layout)
     chosen = [_panel(name) for name in panels]
@@ -129,7 +140,7 @@ def pictured_groups(grouped: Grouped) -> tuple[list[Any], str]:
 
 
 def overview_size(grouped: Grouped) -> dict[str, int]:
-    return {"height": 170 + 24 * min(len(grouped.pbo), odds.NAMED_GROUPS)}
+    return {"height": 170 + 24 * min(len(grouped) + len(grouped.errors), odds.NAMED_GROUPS)}
 
 
 def _panel(name: str) -> Panel:

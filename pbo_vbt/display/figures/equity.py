@@ -1,59 +1,66 @@
-"""The equity curves of the field, with the winner marked."""
+"""The equity curves of the trials, with the winner and the benchmark marked."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pbo_vbt.display.figures.picture import Picture, curve
 from pbo_vbt.display.figures.style import colour, literal, swatch
-
-if TYPE_CHECKING:
-    from pbo_vbt.results.result import Result
+from pbo_vbt.inputs.model import in_parts
+from pbo_vbt.inputs.recovery import SCALED
+from pbo_vbt.results.result import Result
 
 MOST_CURVES = 40
 RIVALS = 10
 FIELD_POINTS = 300
 WINNER_STRETCHES = 500
 LOG_SCALE_RATIO = 20
+_COPIES = 2
+"""Trials are read in parts this many times smaller than usual, since each is copied as it accumulates."""
 
 
 def equity(result: Result) -> Picture:
     n = result.n_trials
     sample = _sample(result.wins.to_numpy(), result.options.seed)
-    field = _accumulate(result.returns(sample).to_numpy(), result.compounds)
-    best = _accumulate(result.best_returns.to_numpy(), result.compounds)
+    rows = np.linspace(0, result.n_obs - 1, min(result.n_obs, FIELD_POINTS)).round().astype(int)
+    parts = (result.returns(part).to_numpy() for part in in_parts(sample, _COPIES * result.n_obs))
+    field = np.hstack([_accumulate(returns, result.compounds)[rows] for returns in parts])
     time, xaxis = _time(result.best_returns.index)
 
-    rows = np.linspace(0, len(time) - 1, min(len(time), FIELD_POINTS)).round().astype(int)
-    turns = _turning_points(best)
     # One trace, with a gap after each trial, draws far faster than a trace for each.
     others = curve(
         np.tile(np.append(time[rows], np.nan), len(sample)),
-        np.vstack([field[rows], np.full(len(sample), np.nan)]).ravel(order="F"),
+        np.vstack([field, np.full(len(sample), np.nan)]).ravel(order="F"),
         "field",
         "Trials",
         line={"color": colour("field", 0.4 if n > RIVALS else 0.9), "width": 0.8},
     )
-    winner = curve(time[turns], best[turns], "winner", "Best", hovertemplate="%{x}: %{y:.4g}<extra></extra>")
+
+    def marked(returns: pd.Series, role: str, name: str) -> dict[str, Any]:
+        values = _accumulate(returns.fillna(0).to_numpy(), result.compounds)
+        turns = _turning_points(values)
+        return curve(time[turns], values[turns], role, name, hovertemplate="%{x}: %{y:.4g}")
+
+    curves = [marked(result.best_returns, "winner", "Best")]
+    # A benchmark's returns do not add up in the units of P&L.
+    market = result.benchmark_returns if result.compounds and result.benchmark != SCALED else None
+    if market is not None:
+        curves.insert(0, marked(market, "holds", "Benchmark"))
 
     yaxis: dict[str, Any] = {
         "title_text": "Value of 1 invested" if result.compounds else "Cumulative P&amp;L"
     }
-    values = np.append(field[rows], best[turns])
+    values = np.concatenate([trace["y"] for trace in (others, *curves)])
     alive = values[values > 0]
     if result.compounds and alive.size and alive.max() / LOG_SCALE_RATIO > alive.min():
         yaxis = {"title_text": "Value of 1 invested (log scale)", "type": "log", "minorloglabels": "complete"}
-    counted = (
-        f"All {n} trials"
-        if len(sample) == n
-        else f"{len(sample)} of {n:,} trials: frequent winners and a sample"
-    )
+    key = [swatch("━", "field", f"All {n} trials" if len(sample) == n else f"{len(sample)} of {n:,} trials")]
+    if market is not None:
+        key.insert(0, swatch("━", "holds", f"Benchmark: {result.benchmark.partition(',')[0]}"))
     return Picture(
-        [others, winner],
-        key=[[swatch("━", "winner", f"Best: {literal(result.best_name)}")], [swatch("━", "field", counted)]],
+        [others, *curves],
+        key=[[swatch("━", "winner", f"Best: {literal(result.best_name)}")], key],
         xaxis=xaxis,
         yaxis=yaxis,
     )

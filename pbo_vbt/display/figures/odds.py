@@ -1,20 +1,17 @@
 """Pictures of PBO itself: the ranks that it counts, and where it stands against luck."""
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pbo_vbt.display.figures.picture import Picture, curve, ticks
-from pbo_vbt.display.figures.style import colour, literal, share, swatch
+from pbo_vbt.display.figures.style import colour, literal, swatch
 from pbo_vbt.errors import OptionError
-
-if TYPE_CHECKING:
-    from pbo_vbt.results.grouped import Grouped
-    from pbo_vbt.results.result import Result
+from pbo_vbt.results.grouped import Grouped
+from pbo_vbt.results.result import Result
+from pbo_vbt.results.verdict import percent
 
 BINS = 24
 NAMED_GROUPS = 60
@@ -58,15 +55,15 @@ def logits(result: Result) -> Picture:
     blind = np.diff(last_ranks) / n / widths
     steps = np.repeat(edges, 2), np.r_[0, np.repeat(blind, 2), 0]
     traces.append(curve(*steps, "field", "Random pick", line={"width": 1.5}))
+    key = [
+        swatch("■", "fails", f"At or below the median: {percent(result.pbo)}"),
+        swatch("■", "holds", "Above"),
+        swatch("━", "field", "Random pick"),
+    ]
+    unqualified = f"{percent(result.unqualified)} of splits had no winner, and rank last"
     return Picture(
         traces,
-        key=[
-            [
-                swatch("■", "fails", f"At or below the median: {share(result.pbo)}"),
-                swatch("■", "holds", "Above"),
-                swatch("━", "field", "Random pick"),
-            ]
-        ],
+        key=[key, *[[unqualified]] * bool(result.unqualified)],
         xaxis={
             "title_text": "Logit of the winner's out-of-sample rank (higher is better)",
             "range": (-reach, reach),
@@ -114,7 +111,7 @@ def overview(grouped: Grouped) -> Picture:
     scored = list(grouped.values())
     rows = list(range(len(scored)))
     names = [literal(grouped.name(group), 36) for group in groups]
-    bands = np.array([result.null_band for result in scored])
+    bands = np.array([*grouped.each(lambda result: result.null_band).values()])
     traces: list[dict[str, Any]] = [
         {
             "type": "bar",

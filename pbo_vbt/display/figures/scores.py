@@ -1,16 +1,11 @@
 """Pictures of what the winners scored out of sample."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pbo_vbt.display.figures.picture import Picture, curve
-from pbo_vbt.display.figures.style import colour, literal, share, swatch
-
-if TYPE_CHECKING:
-    from pbo_vbt.results.result import Result
+from pbo_vbt.display.figures.style import colour, literal, swatch
+from pbo_vbt.results.result import Result
+from pbo_vbt.results.verdict import percent
 
 MOST_DOTS = 2000
 
@@ -37,15 +32,17 @@ def degradation(result: Result) -> Picture:
             ("fails", "Loss", shown[lost[shown]]),
         )
     ]
-    key = [swatch("●", "fails", f"Loss: {share(result.prob_loss)}"), swatch("●", "holds", "No loss")]
+    key = [swatch("●", "fails", f"Loss: {percent(result.prob_loss)}"), swatch("●", "holds", "No loss")]
     if np.isfinite(result.slope):
         ends = np.array([inside[shown].min(), inside[shown].max()])
         traces.append(curve(ends, result.intercept + result.slope * ends, "winner", "Fit"))
         key.append(swatch("━", "winner", f"Slope: {result.slope:.2f}"))
 
     note = f"{len(shown):,} of {len(inside):,} splits shown"
-    if len(finite) < len(inside):
-        note += f"; {len(inside) - len(finite):,} have no finite score"
+    if unqualified := round(result.unqualified * len(inside)):
+        note += f"; {unqualified:,} have no winner"
+    if unscored := len(inside) - len(finite) - unqualified:
+        note += f"; {unscored:,} have no finite score"
     metric = literal(result.metric_title, 30)
     even = {"type": "line", "xref": "x domain", "yref": "y", "x0": 0, "x1": 1}
     even |= {"y0": result.break_even, "y1": result.break_even}

@@ -34,13 +34,6 @@ def literal(value: object, longest: int = 60) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
-def share(value: float) -> str:
-    """A percentage that rounding never turns into none or all."""
-    if 0 < value < 0.01:
-        return "under 1%"
-    return "over 99%" if 0.99 < value < 1 else f"{value:.0%}"
-
-
 def surface() -> tuple[str, str]:
     """The theme's background and text colours."""
     from plotly.graph_objects import Layout

@@ -1,19 +1,17 @@
 """Where in the parameter space the splits were won."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pbo_vbt.display.figures.picture import Picture, ticks
 from pbo_vbt.display.figures.style import colour, literal, swatch
-
-if TYPE_CHECKING:
-    from pbo_vbt.results.result import Result
+from pbo_vbt.results.result import Result
+from pbo_vbt.results.scope import tried
+from pbo_vbt.results.verdict import percent
 
 MOST_BARS = 100
 MOST_LEADERS = 12
@@ -56,9 +54,20 @@ class Bins:
 
 def wins(result: Result) -> Picture:
     """Bars over one parameter, a heat map over two, or the leading trials where there is no parameter."""
-    shares, columns = result.wins.to_numpy(), result.positions
-    best = int(np.searchsorted(columns, result.best_position))
-    parameters = _varying(result.labels)
+    # The best may be a copy of a scored trial, which has its wins.
+    columns, (positions, labels) = np.union1d(result.positions, result.best_position), tried(result)
+    shares, best = np.zeros(len(columns)), int(columns.searchsorted(result.best_position))
+    shares[columns.searchsorted(result.positions)] = result.wins.to_numpy()
+    picture = _picture(labels.take(positions.searchsorted(columns)), columns, shares, best)
+    notes = {
+        f"{percent(result.unqualified)} of splits had no winner": result.unqualified > 0,
+        "The best is a copy: its wins count for the trial it equals": len(columns) > result.n_trials,
+    }
+    return replace(picture, key=picture.key + [[note] for note, applies in notes.items() if applies])
+
+
+def _picture(labels: pd.Index, columns: np.ndarray, shares: np.ndarray, best: int) -> Picture:
+    parameters = _varying(labels)
     if len(parameters) > 1:
         return _heat_map(parameters, shares, best)
     [only] = parameters or [Parameter("", pd.Index(columns), np.arange(len(shares)))]
@@ -143,7 +152,7 @@ def _heat_map(parameters: list[Parameter], shares: np.ndarray, best: int) -> Pic
 
 def _sway(parameter: Parameter, shares: np.ndarray) -> float:
     """How far the wins are from an even spread over a parameter. Few bins, or many values would win."""
-    return np.abs(np.bincount(Bins(parameter, 4).codes, shares - 1 / len(shares))).sum()
+    return np.abs(np.bincount(Bins(parameter, 4).codes, shares - shares.mean())).sum()
 
 
 def _bars(names: list[str], totals: np.ndarray, **trace: Any) -> dict[str, Any]:
