@@ -1,14 +1,14 @@
 """The results that users get: the figures of `results`, with the ways that `display` has to show them."""
 
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
 from pbo_vbt import validation
-from pbo_vbt.display import table
-from pbo_vbt.inputs.labels import printable
+from pbo_vbt.display import answers, overview, table
 from pbo_vbt.results.grouped import Grouped
 from pbo_vbt.results.result import Result
 from pbo_vbt.validation import GroupedValidation, Validation, ValidationTable
@@ -18,22 +18,25 @@ from pbo_vbt.validation import GroupedValidation, Validation, ValidationTable
 class PBOResult(Result):
     """Whether picking the winner of a search generalises. The dearer figures are computed when first read."""
 
+    _made: float = field(default_factory=time.time)
+
     def stats(self) -> pd.Series:
         """All figures, the most important first."""
-        return pd.Series({row.title: row.value for row in table.rows(self)}, dtype=object)
+        return table.as_series(table.rows(self))
 
     def table(self) -> list[tuple[str, str]]:
         """`stats()` as text."""
-        return table.pairs(self)
+        return table.pairs(table.rows(self))
 
     def to_dict(self) -> dict[str, Any]:
         """All figures, as plain JSON. NaN and infinities are None."""
-        figures = {row.key: row.value for row in table.rows(self)} | {
+        figures = {key: value for key, _, value in table.rows(self)} | {
             "verdict_text": self.verdict.text,
             "best": self.best,
             "metric": self.metric_name,
             "periods_per_year": self.annualising.periods if self.annualising.known else None,
             "screening": asdict(self.screening),
+            "left_out": self.left_out,
         }
         return table.plain(figures)
 
@@ -43,11 +46,11 @@ class PBOResult(Result):
 
         return figures.plot(self, *panels, **layout)
 
-    def to_html(self, path: str | PathLike[str]) -> None:
-        """Write the verdict, the table and the pictures as one page that opens offline."""
+    def to_html(self, path: str | PathLike[str], title: str | None = None, notes: str | None = None) -> None:
+        """Write the audit as one page that opens offline. `title` and `notes` are plain text."""
         from pbo_vbt.display import page
 
-        page.write(self, path)
+        page.write(self, path, title, notes, self._made)
 
     def walk_forward(
         self,
@@ -79,37 +82,34 @@ class PBOResult(Result):
         return validation.cross_validate(self, splitter, top, switch_cost, arguments)
 
     def __repr__(self) -> str:
-        return table.as_text(self.table(), self.verdict.text, self._scale)
+        return table.as_text(answers.summary(self))
 
     def _repr_html_(self) -> str:
-        return table.as_html(self.table(), self.verdict.text, self._scale)
-
-    @property
-    def _scale(self) -> str:
-        here = f" On this grid it scores {self.luck:.2f}." if abs(self.luck - 0.5) > 0.05 else ""
-        return table.SCALE + here
+        return table.as_html(answers.summary(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupedResult(Grouped[PBOResult]):
     """Maps each group that could be scored to its result. The others show as NaN, and are in `errors`."""
 
+    _made: float = field(default_factory=time.time)
+
     def stats(self) -> pd.DataFrame:
         """One row for each group. Where one could not be scored, its Screening says why."""
-        rows = [
-            self[g].stats().to_dict() if g in self else {"Screening": self._groups[g]} for g in self._groups
-        ]
-        return pd.DataFrame(rows, self._keys.copy(), max(rows, key=len))
+        found = self.each(lambda result: {title: value for _, title, value in table.rows(result)})
+        rows = [found.get(group, {"Screening": why}) for group, why in self._groups.items()]
+        titles = dict.fromkeys(title for row in [max(rows, key=len), *rows] for title in row)
+        return pd.DataFrame(rows, self._keys.copy(), list(titles))
 
     def to_dict(self) -> dict[str, Any]:
         """All figures, as plain JSON."""
+        found = self.each(PBOResult.to_dict)
         groups = [
-            {"group": g, "name": self.name(g)}
-            | (self[g].to_dict() if g in self else {"pbo": None, "error": self._groups[g]})
-            for g in self._groups
+            {"group": group, "name": self.name(group)} | found.get(group, {"pbo": None, "error": why})
+            for group, why in self._groups.items()
         ]
-        levels = list(self._keys.names)
-        return table.plain({"levels": levels, "reasons": self.reasons, "worst": self.worst, "groups": groups})
+        figures = {"levels": self.levels, "reasons": self.reasons, "worst": self.worst, "groups": groups}
+        return table.plain(figures)
 
     def plot(self, *panels: str, **layout: Any) -> Any:
         """PBO beside luck for every group, or the named panels of each."""
@@ -117,11 +117,11 @@ class GroupedResult(Grouped[PBOResult]):
 
         return figures.plot_groups(self, *panels, **layout)
 
-    def to_html(self, path: str | PathLike[str]) -> None:
-        """Write one page, which opens offline, with every group."""
+    def to_html(self, path: str | PathLike[str], title: str | None = None, notes: str | None = None) -> None:
+        """Write one page, which opens offline, with every group. `title` and `notes` are plain text."""
         from pbo_vbt.display import page
 
-        page.write(self, path)
+        page.write(self, path, title, notes, self._made)
 
     def walk_forward(self, *args: Any, **options: Any) -> GroupedValidation:
         """`PBOResult.walk_forward` for each group."""
@@ -132,37 +132,7 @@ class GroupedResult(Grouped[PBOResult]):
         return validation.for_each(self, lambda result: result.cross_validate(splitter, *args, **options))
 
     def __repr__(self) -> str:
-        return "\n\n".join([self._overview().to_string(), *map(table.as_paragraph, self._notes())])
+        return overview.as_printout(self)
 
     def _repr_html_(self) -> str:
-        return table.in_notebook(self._overview().to_html(), *self._notes())
-
-    def _overview(self) -> pd.DataFrame:
-        rows = [_headlines(self[group]) if group in self else {} for group in self._groups]
-        return pd.DataFrame(rows, printable(self._keys)).fillna("n/a")
-
-    def _notes(self) -> list[str]:
-        failures = map(self._failure, self.errors)
-        reasons = "; ".join(f"{level} separates them, as {why}" for level, why in self.reasons.items())
-        assets = self._grouping.asset_levels
-        across = f" across={assets[0] if len(assets) == 1 else assets!r} audits one choice for all assets."
-        return [
-            f"Highest PBO: {self.name(self.worst)}. {self[self.worst].verdict}",
-            *failures,
-            f"Each group is its own search: {reasons}. by=False pools them.{across * bool(assets)}",
-            table.SCALE,
-        ]
-
-
-def _headlines(result: PBOResult) -> dict[str, str]:
-    screening = result.screening
-    figures = {
-        "PBO": result.pbo,
-        "P-Value": result.p_value,
-        "Verdict": result.verdict.code,
-        "Prob. of Loss": result.prob_loss,
-        "DSR": result.dsr,
-        "Trials": result.n_trials,
-        "Set Aside": screening.constant + screening.duplicates + screening.unscorable,
-    }
-    return {title: table.formatted(value) for title, value in figures.items()}
+        return overview.in_notebook(self)

@@ -75,14 +75,14 @@ def annualising(matrix: Matrix, rows: np.ndarray, given: float | None) -> Annual
     index, (freq, year) = matrix.index, _vectorbt_defaults()
     freq, year = matrix.freq or freq or _fixed_freq(index), matrix.year or year
     factor = None if freq is None or year is None else year / freq
-    years = _years_between(index, rows[0], rows[-1])
+    years = years_between(index, rows[0], rows[-1])
     dated = (len(rows) - 1) / years if years else None
     if dated is not None and (factor is None or abs(factor / dated - 1) > _AGREEMENT):
         return Annualising(dated, "from the dates", factor)
     return PER_ROW if factor is None else Annualising(factor, "vectorbt's factor")
 
 
-def _years_between(index: pd.Index, first: int, last: int) -> float:
+def years_between(index: pd.Index, first: int, last: int) -> float:
     """0 where the index holds no times."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()

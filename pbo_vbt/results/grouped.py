@@ -1,18 +1,20 @@
 """The results of several searches, one for each asset or window."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import pandas as pd
 
+from pbo_vbt.core import threads
 from pbo_vbt.core.lazy import lazy
 from pbo_vbt.errors import DataError
-from pbo_vbt.inputs.calendar import holds_times
 from pbo_vbt.inputs.groups import Groups
-from pbo_vbt.inputs.labels import describe, label_at, name_row
+from pbo_vbt.inputs.labels import describe, label_at
 from pbo_vbt.results.result import Result
+from pbo_vbt.results.scope import history
 
 Each = TypeVar("Each", bound=Result)
 
@@ -29,7 +31,7 @@ class Grouped(Mapping[Any, Each]):
         if group not in self._groups:
             raise KeyError(f"{group!r} is not a group. They begin {list(self._groups)[:10]}.")
         if isinstance(result := self._groups[group], str):
-            raise DataError(self._failure(group))
+            raise DataError(self.failure(group))
         return result
 
     def __contains__(self, group: object) -> bool:
@@ -50,6 +52,16 @@ class Grouped(Mapping[Any, Each]):
     def reasons(self) -> dict[str, str]:
         """For each level that separates the searches, why it does."""
         return dict(self._grouping.reasons)
+
+    @property
+    def levels(self) -> list[Hashable]:
+        """The names of those levels."""
+        return list(self._keys.names)
+
+    @property
+    def asset_levels(self) -> list[Hashable]:
+        """The ones that hold assets, which `across=` takes."""
+        return self._grouping.asset_levels
 
     @property
     def worst(self) -> Any:
@@ -98,7 +110,16 @@ class Grouped(Mapping[Any, Each]):
 
     def with_null(self) -> Self:
         """See `PBOResult.with_null`."""
-        return replace(self, _groups=self._groups | {g: result.with_null() for g, result in self.items()})
+        return replace(self, _groups=self._groups | self.each(lambda result: result.with_null()))
+
+    def each(self, figure: Callable[[Each], Any]) -> dict[Any, Any]:
+        """`figure(result)` for each scored group, with a progress bar if that takes long."""
+        found = {}
+        with threads.progress_bar("Groups", len(self)) as bar:
+            for group, result in self.items():
+                found[group] = figure(result)
+                bar.update()
+        return found
 
     @property
     def _keys(self) -> pd.Index:
@@ -108,15 +129,12 @@ class Grouped(Mapping[Any, Each]):
     def _dates(self) -> dict[Any, str]:
         if not self._grouping.has_windows:
             return {}
-        rows = {group: result.best_returns.index for group, result in self.items()}
-        dates = {
-            g: f" ({name_row(at, 0)} to {name_row(at, -1)})" for g, at in rows.items() if holds_times(at)
-        }
+        dates = {group: f" ({at})" for group, result in self.items() if (at := history(result).dates)}
         return dates if len(set(dates.values())) > 1 else {}
 
     def _series(self, figure: str) -> pd.Series:
-        values = [getattr(self[group], figure) if group in self else math.nan for group in self._groups]
-        return pd.Series(values, self._keys.copy(), name=figure)
+        found = self.each(attrgetter(figure))
+        return pd.Series([found.get(g, math.nan) for g in self._groups], self._keys.copy(), name=figure)
 
-    def _failure(self, group: Any) -> str:
+    def failure(self, group: Any) -> str:
         return f"{self.name(group)} could not be scored. {self._groups[group]}"

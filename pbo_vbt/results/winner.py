@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.selection.grid import on_edge
 from pbo_vbt.selection.scoring import Scoring
 
@@ -23,22 +25,37 @@ class Winner:
     """The share of bars with a position or, where positions are not known, with a return."""
     on_edge: tuple[str, ...]
     """The parameters in which it has the lowest or the highest value tried."""
+    cost: float
+    """Fees and slippage, as a share of the value traded. NaN where the source knows none."""
+    assets: tuple[str, ...]
+    """The names of the assets that `across=` chose it for."""
 
 
 def describe_winner(scoring: Scoring, best: int, returns: np.ndarray, compounds: bool) -> Winner:
     search, accounts = scoring.search, scoring.reader.matrix.accounts
     returns = returns[~np.isnan(returns)]
-    active, drawdown, trades = returns != 0, math.nan, math.nan
+    active, drawdown, trades, cost = returns != 0, math.nan, math.nan, math.nan
+    positions = np.sort(scoring.reader.positions[scoring.assets(np.array([best]))[:, 0]])
     exposure = active.mean()
     if compounds:
         with np.errstate(all="ignore"):
             equity = np.cumprod(np.maximum(1 + returns, 0))
             drawdown = float((equity / np.maximum(np.maximum.accumulate(equity), 1)).min() - 1)
     if accounts is not None:
-        positions = np.sort(scoring.reader.positions[scoring.assets(np.array([best]))[:, 0]])
+        cost = float(np.mean([accounts.cost(position) for position in positions]))
         trades = len(accounts.closed_trades(positions).row) / len(positions)
         exposure = np.mean([accounts.weights(position).any(axis=1).mean() for position in positions])
     spells = int(np.count_nonzero(active[1:] > active[:-1]) + active[0])
     labels = search.matrix.labels
     labels = labels if len(search.positions) == len(labels) else labels[search.positions]
-    return Winner(drawdown, trades, spells, float(exposure), on_edge(labels, best))
+    assets = _names(scoring.reader.matrix.labels.take(positions))
+    return Winner(drawdown, trades, spells, float(exposure), on_edge(labels, best), cost, assets)
+
+
+def _names(labels: pd.Index) -> tuple[str, ...]:
+    """Of the assets, from the labels of one parameter set on each."""
+    if len(labels) == 1:
+        return ()
+    levels = (labels.get_level_values(level) for level in range(labels.nlevels))
+    varying = [values for values in levels if values.nunique(dropna=False) > 1]
+    return tuple(as_text(" ".join(map(str, values))) for values in zip(*varying, strict=True))

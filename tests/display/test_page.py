@@ -85,7 +85,7 @@ def test_every_group_is_reported_and_the_worst_are_pictured(tmp_path, monkeypatc
     grouped = pbo(returns, S=4)
     page = Page(grouped, tmp_path)
     for group in ("A", MARKUP):
-        assert f"{grouped.name(group)}\nPBO {grouped[group].pbo:.3f}" in page.text
+        assert f"{grouped.name(group)}{grouped[group].verdict.code}{grouped[group].pbo:.3f}" in page.text
     assert str(grouped.errors["idle"]) in page.text
     assert "1 of 2 groups" in page.text
     assert len(page.figures) == 1 + 6
