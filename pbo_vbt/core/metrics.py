@@ -224,6 +224,7 @@ METRICS = {metric.name: metric for metric in [
     Metric(moments, _total, "Mean Return", 0.0, name="mean", excess=True,
            shown=lambda score, n, periods: score / n * periods),
     Metric(_growth, _total_return, "Total Return", 0.0, name="total_return", **_GROWTH),
+    Metric(_growth, _total_return, "Total Profit", 0.0, name="total_profit", **_GROWTH),
     Metric(_growth, _total_return, "Annualized Return", 0.0, name="annualized_return", **_GROWTH,
            shown=lambda score, n, periods: (1 + score) ** (periods / n) - 1),
     Metric(_four_moments, _psr, "Probabilistic Sharpe Ratio", 0.5, name="psr", shown=_probability, **_RATIO),
@@ -246,7 +247,7 @@ SHOWN_IN_KERNELS = {_annual_sharpe, _annual_sortino, _per_bar_sharpe}
 """These are slow in NumPy, and can be compiled."""
 SHARPE = METRICS["sharpe"]
 TRADES_PER_BAR = Metric(np.ones_like, _per_bar, "Closed Trades", name="trades", of_trades=True)
-_ALIASES = {"max_dd": "max_drawdown", "total": "total_return", "total_profit": "total_return"}
+_ALIASES = {"max_dd": "max_drawdown", "total": "total_return"}
 
 
 def find_metric(name: object) -> Metric:

@@ -95,6 +95,16 @@ class FunctionScorer(Scorer):
         return np.fmax(scores, -np.inf)
 
 
+class ScaledScorer(Scorer):
+    """Another scorer's figures, times a positive factor for each trial."""
+
+    def __init__(self, scorer: Scorer, factors: np.ndarray) -> None:
+        self.scorer, self.factors, self.n_trials = scorer, factors, scorer.n_trials
+
+    def score(self, halves: np.ndarray) -> np.ndarray:
+        return self.scorer.figures(halves) * self.factors
+
+
 class MeanScorer(Scorer):
     """The mean figure over several assets, each with its scorer."""
 

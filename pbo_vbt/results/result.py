@@ -32,6 +32,8 @@ from pbo_vbt.results.winner import Winner, describe_winner
 from pbo_vbt.selection.reader import Reader
 from pbo_vbt.selection.selection import Selection
 
+_ENOUGH_AT_HAND = 0.8
+
 
 class Scores(NamedTuple):
     """How each split's winner did."""
@@ -213,6 +215,16 @@ class Result:
     def left_out(self) -> Mapping[str, tuple[str, ...]]:
         """The names of recorded trials that are not in this audit, by reason. They count toward DSR."""
         return {reason: tuple(names) for reason, names in self._search.matrix.left_out.items()}
+
+    @property
+    def _n_left_out(self) -> int:
+        return sum(map(len, self._search.matrix.left_out.values()))
+
+    @property
+    def share_at_hand(self) -> float:
+        """The share of all that was tried that this audit was given. `n_trials=` and `left_out` lower it."""
+        given = len(self._search.positions)
+        return given / max(self.options.n_trials or 0, given + self._n_left_out)
 
     @property
     def _columns(self) -> pd.Index:
@@ -404,7 +416,11 @@ class Result:
     @lazy
     def edge_p_value(self) -> float:
         """How often a search like this, with no alpha in any trial, shows a best alpha this convincing."""
-        return math.nan if self.adaptive else edge_p_value(self._sums, self.options.seed)
+        if self.adaptive:
+            return math.nan
+        # Trials that are not at hand cannot be replayed, so they count as more searches like this one.
+        p_value = edge_p_value(self._sums, self.options.seed)
+        return 1 - (1 - p_value) ** (1 / self.share_at_hand) if self.share_at_hand < 1 else p_value
 
     def reality_check(self, reps: int = 1000, block_size: int | None = None) -> float:
         """The p-value of White's Reality Check that no trial earns more than `risk_free`. Needs `arch`."""
@@ -419,7 +435,13 @@ class Result:
     def _expectation(self) -> Expectation:
         if self.adaptive:
             return Expectation(math.nan, (math.nan, math.nan), np.arange(self.n_trials))
-        return expect(self._sums, self._best_scored, self.annualising.periods, self.options.seed)
+        found = expect(self._sums, self._best_scored, self.annualising.periods, self.options.seed)
+        # The trials at hand may be the best of many, and then nothing in them shows how lucky they were.
+        return (
+            found
+            if self.share_at_hand >= _ENOUGH_AT_HAND
+            else Expectation(math.nan, (math.nan, math.nan), found.contenders)
+        )
 
     @property
     def expected_sharpe(self) -> float:
@@ -449,7 +471,7 @@ class Result:
 
     @lazy
     def deflation(self) -> Deflation:
-        tried = self.n_trials + sum(map(len, self._search.matrix.left_out.values()))
+        tried = self.n_trials + self._n_left_out
         n_trials, options = max(self.options.n_trials or 0, tried), self.options
         return deflate(
             self._best_returns,

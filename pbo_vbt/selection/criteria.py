@@ -61,8 +61,6 @@ def _metric(option: Any) -> Metric | Function:
 
 
 def _bound(name: str, least: float) -> tuple[Metric, float]:
-    if name == "total_profit":
-        raise OptionError("A bound on total_profit would be money. Give total_return, such as 0.1 for 10%.")
     try:
         metric = TRADES_PER_BAR if name == "trades" else find_metric(name)
     except OptionError as error:

@@ -11,7 +11,7 @@ from pbo_vbt.core.lazy import lazy
 from pbo_vbt.core.metric import Metric, add
 from pbo_vbt.core.metrics import METRICS, TRADES_PER_BAR, moments
 from pbo_vbt.core.rules import Bound, Rule
-from pbo_vbt.core.scorers import Counted, FunctionScorer, MeanScorer, Scorer
+from pbo_vbt.core.scorers import Counted, FunctionScorer, MeanScorer, ScaledScorer, Scorer
 from pbo_vbt.core.summaries import centre, centred
 from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, VALID, flipped_moments
 from pbo_vbt.errors import OptionError
@@ -138,6 +138,9 @@ class Scoring:
         def scorer(metric: Metric | Callable, as_figures: bool = False) -> Scorer:
             if isinstance(metric, Metric):
                 each = [for_trials(metric, asset) for asset in assets]
+                if metric.name == "total_profit" and (accounts := self.reader.matrix.accounts):
+                    cash = accounts.init_cash(self.reader.positions)[assets]
+                    each = list(map(ScaledScorer, each, cash))
             else:
                 assert pieces is not None
                 each = [

@@ -43,6 +43,8 @@ def test_shortcut_changes_no_answer(seed, n_trials, likeness, drift, idle):
     rng = np.random.default_rng(seed)
     blocks = rng.normal(drift, 1, (S, LENGTH, 1)) + 10.0**-likeness * rng.normal(size=(S, LENGTH, n_trials))
     blocks *= (rng.random((S, 1, n_trials)) >= idle) * 10.0 ** rng.integers(-8, 8, n_trials)
+    if not idle:  # What rounding leaves in a block that a trial spent in cash.
+        blocks[:3, :, ::2] *= 1e-15
     fast, general = fast_and_general(blocks)
     np.testing.assert_array_equal(fast.winners, general.winners)
     np.testing.assert_array_equal(fast.ranks, general.ranks)
@@ -53,7 +55,7 @@ def test_shortcut_changes_no_answer(seed, n_trials, likeness, drift, idle):
 @pytest.mark.parametrize("value", [0.001, 1e-15], ids=["flat", "tiny"])
 def test_shortcut_steps_aside_where_float32_will_not_do(value):
     blocks = np.random.default_rng(0).normal(0, 0.01, (S, LENGTH, 4))
-    blocks[: S // 2 if value == 0.001 else 1, :, 0] = value
+    blocks[: S // 2, :, 0] = value * (1 if value == 0.001 else np.arange(LENGTH) == 3)
     assert fast_and_general(blocks)[0] is None
 
 

@@ -133,6 +133,16 @@ class TestDeflation:
         assert pbo(returns, S=4).deflation.effective_trials == pytest.approx(expected, rel=0.2)
 
 
+def test_the_declared_best_of_many_lucky_trials_show_no_edge_and_promise_nothing():
+    searches = [regimes.null(400, 2000, seed) for seed in range(20)]
+    survivors = [each[each.mean().nlargest(20).index] for each in searches]
+    assert np.mean([each.pbo().edge_p_value <= 0.05 for each in survivors]) > 0.5
+    declared = [each.pbo(n_trials=2000) for each in survivors]
+    assert np.mean([each.edge_p_value <= 0.05 for each in declared]) <= 0.1
+    assert np.isnan([declared[0].expected_sharpe, *declared[0].sharpe_interval]).all()
+    assert np.isfinite(searches[0].pbo(n_trials=2100).expected_sharpe)
+
+
 def test_the_reality_check_is_that_of_arch():
     check = RealityCheck(np.zeros(320), -GRID.to_numpy(), reps=200, studentize=False, seed=0)
     check.compute()

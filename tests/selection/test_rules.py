@@ -33,14 +33,14 @@ def grid(seed, symbols=""):
     return pd.DataFrame(values, columns=columns(symbols)).iloc[:, rng.permutation(values.shape[1])]
 
 
-def portfolio(seed, symbols=""):
+def portfolio(seed, symbols="", **settings):
     """Random signals. Every account trades on the first and the last bar, so that no row is cut."""
     rng, labels = np.random.default_rng(seed), columns(symbols)
     prices = 100 * np.cumprod(1 + rng.normal(0.001, 0.01, (ROWS, max(len(symbols), 1))), axis=0)
     held = (rng.random((ROWS, len(labels))) < rng.uniform(0.02, 0.3, len(labels))).cumsum(axis=0) % 2 == 0
     held[0] = held[-2] = True
     close = pd.DataFrame(np.tile(prices, len(SETS)), pd.date_range("2020", periods=ROWS), labels)
-    return vbt.Portfolio.from_signals(close, held, ~held, fees=0.001)
+    return vbt.Portfolio.from_signals(close, held, ~held, fees=0.001, **settings)
 
 
 def compare(source, returns, metric, trades=None, **rules):
@@ -86,6 +86,11 @@ def test_the_best_trial_by_trades_is_vectorbts(metric):
 def test_vectorbts_own_names_and_methods(metric):
     pf = portfolio(2)
     assert pf.pbo(metric=metric).best == (metric(pf) if callable(metric) else getattr(pf, metric)()).idxmax()
+
+
+def test_total_profit_is_money():
+    pf = portfolio(2, init_cash=np.geomspace(100, 1e6, len(SETS)))
+    assert pf.pbo(metric="total_profit").best == pf.total_profit().idxmax() != pf.total_return().idxmax()
 
 
 def test_the_best_set_across_assets_is_that_of_the_usual_line():

@@ -41,8 +41,10 @@ def round_off(summaries: np.ndarray, n_trials: int, n: int) -> Rounded | None:
     # The others keep their order, since neighbours in a grid are dismissed together.
     trials = np.argsort(overall < ordered[-LIKELY:][0], kind="stable")
     rounded = aligned((len(summaries), 2, max(summaries.shape[2], LIKELY)), np.float32)
-    reaches = np.zeros(n_trials)
-    _round_off(summaries, trials, scale.take(trials), rounded, reaches)
+    reaches, tiny, sizeable = np.zeros((3, n_trials))
+    _round_off(summaries, trials, scale.take(trials), rounded, reaches, tiny, sizeable)
+    if tiny[2 * sizeable <= len(summaries)].any():  # Then a half's q can be too small for float32.
+        return None
     # Padding loses to every trial, and leaves the range of their squares as it is.
     rounded[:, 0, n_trials:], rounded[:, 1, n_trials:] = -1e6, rounded[:, 1, n_trials - 1, None]
     reach = math.sqrt(reaches.max(initial=1))
@@ -57,7 +59,10 @@ def round_off(summaries: np.ndarray, n_trials: int, n: int) -> Rounded | None:
 
 
 @jit.kernel()
-def _round_off(summaries: Any, trials: Any, scale: Any, rounded: Any, reaches: Any) -> None:
+def _round_off(
+    summaries: Any, trials: Any, scale: Any, rounded: Any, reaches: Any, tiny: Any, sizeable: Any
+) -> None:
+    """Fill `rounded`. For each trial, add up its squared reach, and count its pieces by size."""
     for piece in range(len(rounded)):
         for j in range(len(trials)):
             trial = np.uintp(trials[j])
@@ -65,7 +70,9 @@ def _round_off(summaries: Any, trials: Any, scale: Any, rounded: Any, reaches: A
                 summaries[piece, 0, trial] * scale[j],
                 summaries[piece, 1, trial] * scale[j] * scale[j],
             )
-            reaches[j] += math.inf if (square > 0) & (square < 1e-16) else total * total / (square + EMPTY[1])
+            reaches[j] += total * total / (square + 1e-300)
+            tiny[j] += 0 < square < 1e-16
+            sizeable[j] += square >= 1e-16
             rounded[piece, 0, j], rounded[piece, 1, j] = total, square
 
 
