@@ -1,141 +1,201 @@
-"""How often is p <= 0.05 on searches with no skill, and on searches with a planted edge?
+"""How often do searches without skill pass, and how often is a real edge found?
 
-    python benchmarks/calibration.py [--matrices 1000] [SCENARIO ...]
+    python -m benchmarks.calibration [--searches 1000] [--only WORD] [TABLE ...]
 
-A scenario is SEARCH:METRIC:S, such as garch:sortino:8. With none, all of docs/calibration.md is run.
-Prints a Markdown table, and exits with 1 if a scenario misses its bound.
+Prints the tables of docs/calibration.md, and exits with 1 if a share misses its bound.
 """
 
 import argparse
+import functools
+import gc
 import itertools
 import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
-from scipy.stats import binomtest
 
-from pbo_vbt import pbo, regimes
+from benchmarks import searches
+from benchmarks.searches import NO_SKILL, Grid
+from pbo_vbt import pbo
 from pbo_vbt.core.metrics import METRICS
-from pbo_vbt.regimes import DEVIATION
-from pbo_vbt.results.verdict import LEVEL
+from pbo_vbt.regimes import DAYS_A_YEAR, DEVIATION
+from pbo_vbt.results.verdict import LEVEL, SENTENCES
 
-MOST_FALSE_ALARMS, LEAST_POWER = 0.07, 0.60
-ROWS, TRIALS = 480, 32
-FAST, SLOW = zip(*itertools.product(range(2, 15, 4), range(18, 61, 6)), strict=True)
-WARM_UP = max(SLOW)
+SEEDS_AT_ONCE = 20
 
 
-def normal(seed):
-    return regimes.null(ROWS, TRIALS, seed).to_numpy()
+class Share(NamedTuple):
+    """The share of searches that pass a test, through a Portfolio or through a bare frame."""
+
+    test: str
+    """A verdict's code, or the name of a p-value."""
+    bare: bool = False
+
+    def passes(self, result):
+        if self.test in SENTENCES:
+            return result.verdict.code == self.test
+        return getattr(result, self.test) <= LEVEL
+
+    def __str__(self):
+        return f"`{self.test}`{', bare' * self.bare}"
 
 
-def garch(seed):
-    """Long-short crossovers on GARCH(1, 1) prices with t(5) shocks: fat tails and clustered risk."""
-    shocks = np.random.default_rng(seed).standard_t(5, WARM_UP + ROWS) * np.sqrt(3 / 5)
-    variances = itertools.accumulate(shocks[:-1], lambda v, z: 0.02 + (0.08 * z * z + 0.9) * v, initial=1)
-    return _crossovers(DEVIATION * shocks * np.sqrt(list(variances)), direction="both")
+P_VALUE, EDGE, HOLDS_UP = Share("p_value"), Share("edge_p_value"), Share("holds_up")
+BOTH_SOURCES = [EDGE, HOLDS_UP, EDGE._replace(bare=True), HOLDS_UP._replace(bare=True)]
+MOST_FALSE_ALARMS = {"p_value": 0.07, "edge_p_value": 0.07, "holds_up": 0.05}
 
 
-def long_only(seed):
-    """Crossovers that earn a rising market's drift while they hold it, and cannot time it."""
-    return _crossovers(np.random.default_rng(seed).normal(0.0004, DEVIATION, WARM_UP + ROWS), "longonly")
+class Row(NamedTuple):
+    title: str
+    searches: list
+    """Functions from a seed to a matrix, or grids. Each gives one figure in every cell."""
+    options: Mapping = {}
+    least_power: Mapping | None = None
+    """For a search with skill: the bound on each share that has one."""
+
+    def within_bound(self, share, value):
+        if self.least_power is None:
+            return value <= MOST_FALSE_ALARMS[share.test]
+        return value >= self.least_power.get(share, 0)
 
 
-def autocorrelated(seed):
-    return lfilter([1], [1, -0.3], normal(seed), axis=0)
+def measure(search, shares, n_searches, first_seed=0, **options):
+    """Each share's value over the first `n_searches` seeds that give a result."""
+    passed = {share: [] for share in shares}
+    audit = _audit_grids if isinstance(search, Grid) else _audit_matrices
+    step = min(SEEDS_AT_ONCE, n_searches)
+    for first in itertools.count(first_seed, step):
+        results = functools.cache(audit(search, range(first, first + step), options))
+        for share in shares:
+            passed[share] += map(share.passes, results(share.bare))
+        if min(map(len, passed.values())) >= n_searches:
+            return {share: np.mean(passed[share][:n_searches]) for share in shares}
 
 
-def skewed(seed):
-    """Many small gains and a few large losses: a skew of -2 and a mean of 0."""
-    return DEVIATION * (1 - np.random.default_rng(seed).exponential(size=(ROWS, TRIALS)))
+def _audit_matrices(search, seeds, options):
+    """A function that gives the results, from the matrices as they are or from bare frames."""
+    matrices = {seed: search(seed) for seed in seeds}
 
-
-def sparse(seed):
-    """Each trial is in the market on one bar in twenty."""
-    return normal(seed) * (np.random.default_rng([seed, 2]).random((ROWS, TRIALS)) < 0.05)
-
-
-def three(seed):
-    return normal(seed)[:, :3]
-
-
-def planted(seed):
-    """The one search with skill, at the size of the paper."""
-    return regimes.planted(0.06, seed=seed).to_numpy()
-
-
-def _crossovers(market, direction):
-    close = pd.Series(100 * np.cumprod(1 + market))
-    return regimes.crossover_portfolio(close, FAST, SLOW, direction=direction).returns().to_numpy()[WARM_UP:]
-
-
-NO_SKILL = {make.__name__: make for make in (normal, garch, long_only, autocorrelated, skewed, sparse, three)}
-SEARCHES = NO_SKILL | {"planted": planted}
-
-
-class Scenario(NamedTuple):
-    search: str
-    metric: str = "sharpe"
-    S: int = 16
-
-    def audit(self, seed):
-        returns, benchmark = SEARCHES[self.search](seed), None
-        if METRICS[self.metric].needs_benchmark:
+    def audit(seed, returns):
+        benchmark = None
+        if METRICS[options.get("metric", "sharpe")].needs_benchmark:
             benchmark = np.random.default_rng([seed, 3]).normal(0, DEVIATION, len(returns))
-        return pbo(returns, self.S, self.metric, benchmark=benchmark, periods_per_year=regimes.DAYS_A_YEAR)
+        return pbo(returns, benchmark=benchmark, periods_per_year=DAYS_A_YEAR, **options)
 
-    def within_bound(self, share):
-        return share <= MOST_FALSE_ALARMS if self.search in NO_SKILL else share >= LEAST_POWER
-
-
-SCENARIOS = [
-    *(Scenario(search) for search in NO_SKILL),
-    *(Scenario(search, S=S) for S in (4, 8) for search in ("normal", "garch")),
-    *(Scenario(search, m) for m in ("sortino", "calmar") for search in ("normal", "garch", "skewed")),
-    *(
-        Scenario("normal", metric)
-        for metric in METRICS
-        if metric not in ("sharpe", "sortino", "calmar") and not METRICS[metric].of_trades
-    ),
-    Scenario("planted"),
-]
+    return lambda bare: [
+        audit(seed, _bare(returns) if bare else returns) for seed, returns in matrices.items()
+    ]
 
 
-def report(scenario, n_matrices):
-    """Print the scenario's row, and return whether it is within its bound."""
-    results = map(scenario.audit, range(n_matrices))
-    pbos, p_values = np.transpose([(result.pbo, result.p_value) for result in results])
-    alarms = binomtest(np.count_nonzero(p_values <= LEVEL), n_matrices)
-    low, high = alarms.proportion_ci()
-    passed = scenario.within_bound(alarms.statistic)
-    print(
-        f"| {scenario.search} | {scenario.metric} | {scenario.S} | {pbos.mean():.2f} ± {pbos.std():.2f} "
-        f"| {alarms.statistic:.1%} | {low:.1%} to {high:.1%} | {'met' if passed else '**missed**'} |",
-        flush=True,
+def _audit_grids(grid, seeds, options):
+    """A function that gives the results, from the Portfolio or from bare frames."""
+    gc.collect()  # A Portfolio lives until a collection.
+    portfolio = grid.portfolio(seeds)
+
+    def results(bare):
+        if bare:
+            return [
+                _bare(portfolio.returns().xs(seed, axis=1, level="seed")).pbo(**options) for seed in seeds
+            ]
+        grouped = portfolio.pbo(by="seed", **options)
+        # A search in which no trial meets the bounds is refused. Any other refusal stops the benchmark.
+        return [grouped[seed] for seed in (grouped if "require" in options else seeds)]
+
+    return results
+
+
+def _bare(returns):
+    """The same values and labels with no link to a Portfolio, as if read from a file."""
+    frame = pd.DataFrame(returns)
+    return pd.DataFrame(frame.to_numpy(), frame.index, frame.columns)
+
+
+def _luck_rows():
+    scenarios = [
+        *((name, "sharpe", 16) for name in NO_SKILL),
+        *itertools.product(["normal", "garch"], ["sharpe"], [4, 8]),
+        *itertools.product(["normal", "garch", "skewed"], ["sortino", "calmar"], [16]),
+        *(("normal", name, 16) for name, metric in METRICS.items() if not metric.of_trades),
+    ]
+    for name, metric, S in dict.fromkeys(scenarios):
+        yield Row(f"{name}, {metric}, S = {S}", [NO_SKILL[name]], {"metric": metric, "S": S})
+    yield Row("planted (skill), sharpe, S = 16", [searches.planted], least_power={P_VALUE: 0.6})
+
+
+def _edge_rows():
+    for name, search in (NO_SKILL | {"rare_losses": searches.rare_losses, "short": searches.short}).items():
+        yield Row(name, [search])
+    yield Row("planted (skill)", [searches.planted], least_power={EDGE: 0.55})
+    yield Row("trending (skill)", [searches.TRENDING], least_power={EDGE: 0.9})
+
+
+def _grid_rows():
+    rules = searches.rsi, searches.bollinger, searches.donchian, searches.crossover
+    directions = {"long-only": "longonly", "long-short": "both"}
+    for rule, side, prices in itertools.product(rules, directions, [searches.drifting, searches.shuffled]):
+        grids = [Grid(rule, prices, directions[side], fees) for fees in (0, 0.001, 0.003)]
+        yield Row(f"{rule.__name__}, {side}, {prices.__name__}", grids)
+
+
+def _rule_rows():
+    crossover, rsi = (
+        Grid(searches.crossover, searches.driftless, "both"),
+        Grid(searches.rsi, searches.driftless),
     )
-    return passed
+    across, trades, plateau = {"across": "symbol"}, {"require": {"trades": 12}}, {"select": "plateau"}
+    yield Row("across", [crossover._replace(n_assets=3)], across)
+    yield Row("require trades", [crossover, rsi], trades)
+    yield Row("require drawdown", [rsi], {"require": {"max_drawdown": -0.2}})
+    yield Row("plateau", [crossover, rsi], plateau)
+    yield Row("across, require trades, plateau", [rsi._replace(n_assets=2)], across | trades | plateau)
 
 
-def scenario(name):
-    search, metric, S = name.split(":")
-    if search not in SEARCHES or metric not in METRICS:
-        raise argparse.ArgumentTypeError(
-            f"{name}: choose a search from {', '.join(SEARCHES)} and a metric from {', '.join(METRICS)}"
-        )
-    return Scenario(search, metric, int(S))
+def _trade_rows():
+    grids = [
+        Grid(searches.stops, searches.driftless),
+        Grid(searches.stops, searches.drifting),
+        Grid(searches.rsi, searches.drifting, fees=0.001),
+    ]
+    return [Row(name, grids, {"metric": name}) for name, metric in METRICS.items() if metric.of_trades]
+
+
+TABLES = {
+    "luck": ([P_VALUE], _luck_rows),
+    "edge": (BOTH_SOURCES, _edge_rows),
+    "grids": (BOTH_SOURCES, _grid_rows),
+    "rules": ([P_VALUE, HOLDS_UP], _rule_rows),
+    "trades": ([HOLDS_UP], _trade_rows),
+}
+
+
+def report(row, shares, n_searches):
+    """Print the row, in percent, and return whether all of it is within its bounds."""
+    values = [measure(search, shares, n_searches, **row.options) for search in row.searches]
+    cells = [" / ".join(f"{100 * each[share]:.1f}" for each in values) for share in shares]
+    met = all(row.within_bound(*pair) for each in values for pair in each.items())
+    print("|", " | ".join([row.title, *cells, "met" if met else "**missed**"]), "|", flush=True)
+    return met
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scenarios", nargs="*", type=scenario, default=SCENARIOS, metavar="SCENARIO")
-    parser.add_argument("--matrices", type=int, default=1000, help="seeded searches in each scenario")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}; all by default")
+    parser.add_argument("--searches", type=int, default=1000, help="seeded searches behind each figure")
+    parser.add_argument("--only", default="", metavar="WORD", help="only the rows whose title has this")
     options = parser.parse_args(arguments)
-    print("| search | metric | S | PBO | p <= 0.05 | 95% interval | bound |\n|---|---|--:|--:|--:|--:|---|")
-    missed = [each for each in options.scenarios if not report(each, options.matrices)]
-    return 1 if missed else 0
+    if unknown := set(options.tables) - TABLES.keys():
+        parser.error(f"{min(unknown)} is no table. Choose from {', '.join(TABLES)}.")
+    met = []
+    for shares, rows in map(TABLES.get, options.tables or TABLES):
+        print(
+            "\n| search |", " | ".join(map(str, shares)), "| bound |\n|---|" + "--:|" * len(shares) + "---|"
+        )
+        met += [report(row, shares, options.searches) for row in rows() if options.only in row.title]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Collections then skip what the imports made.
     sys.exit(main())
