@@ -1,7 +1,7 @@
 """Time `df.pbo()` beside phacker (C++ with OpenMP), on all cores, and check that the answers agree.
 
 pip install ".[bench]"
-python benchmarks/speed.py [sharpe] [metrics] [interfaces] [startup] [memory] [a metric's name]
+python benchmarks/speed.py [sharpe] [metrics] [rules] [interfaces] [startup] [memory]
 """
 
 import os
@@ -18,11 +18,12 @@ import pandas as pd
 import vectorbt as vbt
 from arch.data import nasdaq, sp500
 from phacker.cscv import cscv as phacker
-from scipy.special import ndtr
 
 import pbo_vbt
 
-PAUSE = 0.05  # OpenMP threads spin for a while after their work, on the cores that the next call needs.
+PAUSE = (
+    0.15  # OpenMP and BLAS threads spin for a while after their work, on the cores that the next call needs.
+)
 
 
 def seconds(call, repeats=1):
@@ -35,14 +36,16 @@ def seconds(call, repeats=1):
     return statistics.median(times), answer
 
 
-def race(ours, theirs, rounds=15, repeats=7):
-    """Take turns, so that both meet the same machine. Gives the median time of each, and their answers."""
-    ours()
+def race(*calls, rounds=9, repeats=3):
+    """Take turns, so that all meet the same machine. Gives the median time of each, and its answer."""
+    calls[0]()
     turns = []
     for _ in range(rounds):
-        time.sleep(PAUSE)
-        turns.append((seconds(ours, repeats), seconds(theirs)))
-    return [(statistics.median(t for t, _ in side), side[0][1]) for side in zip(*turns, strict=True)]
+        for call in calls:
+            time.sleep(PAUSE)
+            turns.append(seconds(call, repeats))
+    each = (turns[i :: len(calls)] for i in range(len(calls)))
+    return [(statistics.median(t for t, _ in side), side[0][1]) for side in each]
 
 
 def show(*cells):
@@ -59,8 +62,10 @@ def ms(time_taken):
     return f"{time_taken * 1e3:,.{0 if time_taken > 0.1 else 1}f} ms"
 
 
-def noise(n_rows, n_trials):
-    return np.random.default_rng(0).normal(0, 0.01, (n_rows, n_trials))
+def noise(n_rows, n_trials, order="F"):
+    """Column-major by default, as `pf.returns()` is."""
+    values = np.random.default_rng(0).normal(0, 0.01, (n_rows, n_trials))
+    return pd.DataFrame(np.asarray(values, order=order), copy=False)
 
 
 def crossovers(close, windows, **kwargs):
@@ -82,113 +87,79 @@ def rsi_grid():
     return vbt.Portfolio.from_signals(close, entries, exits, fees=0.001).returns()
 
 
-def sharpe():
-    header(
-        "returns",
-        "rows x trials",
-        "S",
-        "order",
-        "pbo_vbt",
-        "phacker",
-        "ratio",
-        "with logits",
-        "PBO differs by",
+def beside_phacker(frame, S=16, rounds=9, **options):
+    """The times of the whole report, of our bare number and of phacker's, and how far the two PBOs differ."""
+    # phacker does not screen, so it gets the rows and trials that screening leaves, in our memory order.
+    order = "F" if frame.to_numpy().flags.f_contiguous else "C"
+    even = np.asarray(frame.pbo(S=S, by=False).returns(), order=order)
+    (report, _), (bare, answer), (theirs, expected) = race(
+        lambda: frame.pbo(S=S, **options).stats(),
+        lambda: frame.pbo(S=S, **options).pbo,
+        lambda: phacker(even, S)[0],
+        rounds=rounds,
     )
-    sizes = [(1000, 200, 16), (2000, 1000, 16), (2500, 10_000, 16), (2000, 200, 20), (100_000, 200, 16)]
-    untuned = [(1260, 3001, 14), (3780, 613, 18), (5040, 4950, 16), (504, 50, 16)]
-    cases = [("noise", lambda t=t, n=n: pd.DataFrame(noise(t, n)), S) for t, n, S in sizes + untuned]
+    times = ms(theirs), ms(report), f"{theirs / report:.1f}x", ms(bare), f"{theirs / bare:.1f}x"
+    return times, abs(answer - expected)
+
+
+BESIDE = "phacker's number", "our whole report", "faster", "our bare number", "faster"
+
+
+def sharpe():
+    header("returns", "rows x trials", "S", *BESIDE, "PBO differs by")
+    sizes = [(1000, 200, 16), (2000, 1000, 16), (2500, 10_000, 16)]
+    sizes += [(504, 50, 16), (1260, 3001, 14), (3780, 613, 18), (5040, 4950, 16), (100_000, 200, 16)]
+    cases = [("noise", lambda t=t, n=n: noise(t, n), S) for t, n, S in sizes]
     cases += [
-        ("S&P 500, long", lambda: real_grid(2500, np.arange(4, 188, 4)), 16),
-        ("S&P 500, long and short", lambda: real_grid(3500, np.arange(3, 213, 3), direction="both"), 16),
-        ("Nasdaq, RSI thresholds", rsi_grid, 16),
+        ("noise, row-major", lambda: noise(2000, 1000, "C"), 16),
+        ("S&P 500 crossovers", lambda: real_grid(1000, np.arange(5, 110, 5)), 16),
+        ("S&P 500 crossovers", lambda: real_grid(2500, np.arange(4, 188, 4)), 16),
+        ("the same, long and short", lambda: real_grid(2500, np.arange(2, 286, 2), direction="both"), 16),
+        ("Nasdaq RSI thresholds", rsi_grid, 16),
     ]
     for name, make, S in cases:
-        base = make()
-        for order in "FC":
-            values = np.asarray(base, order=order)
-            frame = pd.DataFrame(values, base.index, base.columns, copy=False)
-            # phacker does not screen, so it gets the rows and trials that screening leaves.
-            even = np.asarray(frame.pbo(S=S).returns(), order=order)
-            (ours, answer), (theirs, expected) = race(
-                lambda frame=frame, S=S: frame.pbo(S=S).pbo, lambda even=even, S=S: phacker(even, S)[0]
-            )
-            with_logits, _ = seconds(lambda frame=frame, S=S: frame.pbo(S=S).logits, 7)
-            ratios = f"{theirs / ours:.1f}x", f"{theirs / with_logits:.1f}x"
-            shape = f"{len(frame):,} x {frame.shape[1]:,}"
-            show(name, shape, S, order, ms(ours), ms(theirs), *ratios, f"{abs(answer - expected):.1g}")
+        frame = make()
+        times, difference = beside_phacker(frame, S)
+        show(name, f"{len(frame):,} x {frame.shape[1]:,}", S, *times, f"{difference:.1g}")
 
 
-def drawdown(x):
-    equity = np.cumprod(1 + x, axis=0)
-    return (equity / np.maximum(np.maximum.accumulate(equity), 1)).min(axis=0) - 1
+def metrics():
+    """phacker's time is that of its Sharpe ratio: it scores any other metric in a Python loop."""
+    header("2,000 x 1,000", *BESIDE)
+    frame, market = noise(2000, 1000), noise(2000, 1)[0]
+    for name in ("sortino", "omega", "total_return", "psr", "alpha", "max_drawdown", "calmar"):
+        benchmark = market if name == "alpha" else None
+        show(name, *beside_phacker(frame, rounds=3, metric=name, benchmark=benchmark)[0])
+
+    header("gain to pain, 1,000 x 200", "bare number", "faster")
+    frame = noise(1000, 200)
+    own = pbo_vbt.Metric(lambda r: (r, np.maximum(-r, 0)), lambda n, total, pain: total / pain)
+    function = numba.njit(lambda r: r.sum() / np.maximum(-r, 0).sum())
+    frame.iloc[:, :2].pbo(metric=function)
+    slow, expected = seconds(lambda: frame.pbo(metric=function).pbo, 3)
+    ((quick, answer),) = race(lambda: frame.pbo(metric=own).pbo)
+    assert answer == expected
+    show("an `@njit` function", ms(slow), "")
+    show("a `Metric`", ms(quick), f"{slow / quick:.0f}x")
 
 
-def psr(x):
-    centred = x - x.mean(axis=0)
-    squares = centred * centred
-    variance = squares.mean(axis=0)
-    ratio = x.mean(axis=0) / np.sqrt(variance * len(x) / (len(x) - 1))
-    skew, kurtosis = (
-        (squares * centred).mean(axis=0) / variance**1.5,
-        (squares * squares).mean(axis=0) / variance**2,
+def rules():
+    header("2,000 x 1,000", *BESIDE)
+    labels = pd.MultiIndex.from_product([range(25), range(10), range(4)], names=["a", "b", "symbol"])
+    frame, trading = noise(2000, 1000).set_axis(labels, axis=1), real_grid(2000, np.arange(4, 188, 4))
+    across, bounded, plateau = (
+        {"across": "symbol"},
+        {"require": {"max_drawdown": -0.25}},
+        {"select": "plateau"},
     )
-    return ndtr(ratio * np.sqrt((len(x) - 1) / (1 - skew * ratio + (kurtosis - 1) / 4 * ratio**2)))
-
-
-def information_ratio(x):
-    active = x[:, :-1] - x[:, -1:]
-    return active.mean(axis=0) / active.std(axis=0, ddof=1)
-
-
-def alpha(x):
-    market, means = x[:, -1] - x[:, -1].mean(), x.mean(axis=0)
-    return (means - market @ x / (market @ market) * means[-1])[:-1]
-
-
-FORMULAS = {
-    "sortino": lambda x: x.mean(axis=0) / np.sqrt((np.minimum(x, 0) ** 2).mean(axis=0)),
-    "omega": lambda x: np.maximum(x, 0).sum(axis=0) / -np.minimum(x, 0).sum(axis=0),
-    "mean": lambda x: x.mean(axis=0),
-    "total_return": lambda x: (1 + x).prod(axis=0) - 1,
-    "psr": psr,
-    "information_ratio": information_ratio,
-    "alpha": alpha,
-    "max_drawdown": drawdown,
-    "calmar": lambda x: ((1 + x).prod(axis=0) ** (1 / len(x)) - 1) / -drawdown(x),
-}
-
-
-def metrics(*names):
-    header("metric, 1,000 x 200", "pbo_vbt", "phacker with the NumPy formula", "ratio", "PBO differs by")
-    values = noise(1000, 201)
-    frame, market = pd.DataFrame(values[:, :200]), values[:, 200]
-    for name in names or FORMULAS:
-        relative = name in ("information_ratio", "alpha")
-        options = {"metric": name, "benchmark": market if relative else None}
-        # phacker passes a metric nothing but the matrix, so the benchmark rides along as its last column.
-        matrix = np.ascontiguousarray(values[8:, : 200 + relative])
-        (ours, answer), (theirs, (_, logits)) = race(
-            lambda options=options: frame.pbo(**options).pbo,
-            lambda matrix=matrix, name=name: phacker(matrix, 16, FORMULAS[name]),
-            rounds=3,
-            repeats=101,
-        )
-        expected = np.mean((matrix.shape[1] + 1) / (1 + np.exp(-logits)) <= 100.5)
-        show(name, ms(ours), f"{theirs:.1f} s", f"{theirs / ours:,.0f}x", f"{abs(answer - expected):.1g}")
+    cases = [(frame, options) for options in (across, bounded, plateau, across | bounded | plateau)]
+    for returns, options in [*cases, (trading, {"require": {"trades": 20}}), (trading, {"metric": "sqn"})]:
+        name = ", ".join(f"`{option}={value!r}`" for option, value in options.items())
+        show(name, *beside_phacker(returns, rounds=3, by=False, **options)[0])
 
 
 def interfaces():
     header("call", "time", "beside", "its time", "ratio")
-    frame = pd.DataFrame(noise(2000, 1000))
-    (ours, _), (theirs, _) = race(lambda: frame.pbo().stats(), lambda: phacker(frame.to_numpy()), repeats=1)
-    show(
-        "`df.pbo().stats()`, 2,000 x 1,000",
-        ms(ours),
-        "phacker's bare number",
-        ms(theirs),
-        f"{ours / theirs:.2f}",
-    )
-
     close = sp500.load()["Close"][-2500:]
     assets = pd.DataFrame(
         {symbol: np.roll(close.pct_change().fillna(0), 500 * i) for i, symbol in enumerate("ABCD")}
@@ -201,51 +172,33 @@ def interfaces():
     }
     warnings.simplefilter("ignore")
     for name, pf in grids.items():
-        pf.copy().stats(), pf.copy().returns_stats()
+        pf.copy().stats()
         returns, _ = seconds(lambda pf=pf: pf.copy().returns(), 3)
         pf.returns()
-        ours, _ = seconds(lambda pf=pf: pf.pbo().pbo, 9)
-        show(f"`pf.pbo()`, {name}", ms(ours), "`pf.returns()`", ms(returns), f"{ours / returns:.3f}")
-        for method in ("stats", "returns_stats"):
-            rest, added = stats_times(pf, method)
-            show(
-                f"PBO rows of `pf.{method}()`, {name}",
-                ms(added),
-                "its other rows",
-                ms(rest),
-                f"{added / rest:.3f}",
-            )
-
-    header("`df.pbo()`, 1,000 x 200", "time")
-    frame = pd.DataFrame(noise(1000, 200))
-    calls = {
-        "default": {},
-        "embargo=5": {"embargo": 5},
-        "S=24": {"S": 24},
-        "S=64, 20,000 splits": {"S": 64},
-        "an `@njit` metric": {"metric": numba.njit(lambda x: x.mean() / x.std())},
-        "a Python metric, S=10": {"metric": lambda x: x.mean() / x.std(), "S": 10},
-    }
-    for name, options in calls.items():
-        frame.iloc[:, :2].pbo(**options)
-        show(
-            name,
-            ms(seconds(lambda options=options: frame.pbo(**options), 1 if "metric" in options else 5)[0]),
+        ours, _ = seconds(lambda pf=pf: repr(pf.pbo()), 9)
+        show(f"`print(pf.pbo())`, {name}", ms(ours), "`pf.returns()`", ms(returns), f"{ours / returns:.3f}")
+        (rest, _), (whole, _) = race(
+            lambda pf=pf: pf.copy().stats(metrics=list(pf.metrics)),
+            lambda pf=pf: pf.copy().stats(),
+            rounds=3,
+            repeats=1,
         )
+        show(f"`pf.stats()`, {name}", ms(whole), "without our rows", ms(rest), f"{whole / rest:.2f}")
+
+    header("`print(df.pbo())`", "time")
+    frame, many = noise(1000, 200), noise(1000, 50_000)
+    many.columns = pd.MultiIndex.from_product([range(500), range(100)], names=["symbol", "trial"])
+    calls = {
+        "1,000 x 200": (frame, {}),
+        "the same, S=24": (frame, {"S": 24}),
+        "the same, S=64": (frame, {"S": 64}),
+        "500 groups of 1,000 x 100": (many, {"by": "symbol"}),
+    }
+    for name, (returns, options) in calls.items():
+        show(name, ms(seconds(lambda returns=returns, options=options: repr(returns.pbo(**options)), 3)[0]))
 
 
-def stats_times(pf, method):
-    """A fresh Portfolio's table without our rows, and what they then add."""
-    turns = []
-    for _ in range(3):
-        stats = getattr(pf.copy(), method)
-        rest, _ = seconds(lambda stats=stats: stats(metrics="all"))
-        nothing, _ = seconds(lambda stats=stats: stats(metrics="all", tags="pbo"))
-        turns.append((rest, seconds(lambda stats=stats: stats(tags="pbo"))[0] - nothing))
-    return np.median(turns, axis=0)
-
-
-def in_new_process(n_rows, n_trials, calls, **environment):
+def in_new_process(n_rows, n_trials, calls, figure="pbo", **environment):
     """The time of the last of some calls, and the peak memory on top of the input, in MiB. Linux only."""
     script = f"""
 import re, time, numpy as np, pandas as pd, pbo_vbt
@@ -256,7 +209,7 @@ status = lambda field: int(re.search(field + r":\\s*(\\d+)", open("/proc/self/st
 before = status("VmRSS")
 for _ in range({calls}):
     start = time.perf_counter()
-    frame.pbo().pbo
+    frame.pbo().{figure}
 print(time.perf_counter() - start, (status("VmHWM") - before) / 1024)
 """
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment, text=True)
@@ -264,21 +217,28 @@ print(time.perf_counter() - start, (status("VmHWM") - before) / 1024)
 
 
 def startup():
-    header("first call of a process, 2,000 x 1,000", "time")
-    with tempfile.TemporaryDirectory() as cache:
-        for name in ("nothing compiled", "compiled code on disk"):
-            show(name, f"{next(in_new_process(2000, 1000, 1, NUMBA_CACHE_DIR=cache)):.2f} s")
+    header("first call of a process, 2,000 x 1,000", "nothing compiled", "compiled code on disk")
+    for name, figure in (("bare number", "pbo"), ("whole report", "stats()")):
+        with tempfile.TemporaryDirectory() as cache:
+            show(
+                name,
+                *(
+                    f"{next(in_new_process(2000, 1000, 1, figure, NUMBA_CACHE_DIR=cache)):.2f} s"
+                    for _ in range(2)
+                ),
+            )
 
 
 def memory():
-    header("rows x trials", "time", "per 1,000 trials", "peak memory on top of the input")
-    pbo_vbt.pbo(noise(100, 10))
-    for n_trials in (10_000, 30_000, 100_000):
-        took, peak = in_new_process(2500, n_trials, 2)
-        show(f"2,500 x {n_trials:,}", ms(took), ms(took / n_trials * 1000), f"{peak:.0f} MiB")
+    header("rows x trials", "figure", "time", "peak memory on top of the input")
+    pbo_vbt.pbo(noise(100, 10)).stats()
+    for n_trials in (10_000, 100_000):
+        for name, figure in (("bare number", "pbo"), ("whole report", "stats()")):
+            took, peak = in_new_process(2500, n_trials, 2, figure)
+            show(f"2,500 x {n_trials:,}", name, ms(took), f"{peak:.0f} MiB")
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (sharpe, metrics, interfaces, startup, memory)}
+    PARTS = {part.__name__: part for part in (sharpe, metrics, rules, interfaces, startup, memory)}
     for word in sys.argv[1:] or PARTS:
-        PARTS[word]() if word in PARTS else metrics(word)
+        PARTS[word]()
