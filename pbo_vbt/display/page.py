@@ -1,6 +1,7 @@
 """A result as one HTML file that opens offline and can be filed."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable
@@ -12,15 +13,22 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from pbo_vbt.display import answers, figures, overview, record, table
+from pbo_vbt.display import answers, figures, overview, record, table, validation
 from pbo_vbt.display.figures import odds
 from pbo_vbt.display.figures.picture import Picture, grid
 from pbo_vbt.display.figures.style import surface
-from pbo_vbt.errors import OptionError
+from pbo_vbt.display.figures.validation import PANELS as WALK_PANELS
+from pbo_vbt.errors import OptionError, PBOError
 from pbo_vbt.results.grouped import Grouped
 from pbo_vbt.results.result import Result
+from pbo_vbt.results.scope import history
+from pbo_vbt.results.validation.validated import Validated
+from pbo_vbt.results.validation.validator import Validator
 
 TITLE = "Backtest overfitting audit"
+_FEWEST_ROWS = 120
+_FEWEST_YEARS = 5
+"""A shorter history is cut by rows, into ten windows."""
 
 
 def write(
@@ -69,7 +77,7 @@ def _save(page: bytes, path: Path) -> None:
 
 def _search(result: Result, group: str = "", notes: str = "", pictured: bool = True) -> str:
     cards = "".join(
-        f"<div><h3>{question}</h3><p>{escape(answer)}</p></div>"
+        f"<div><h3>{question}</h3><p>{_lead_in_bold(answer)}</p></div>"
         for question, answer in answers.answers(result)
     )
     cautions = "".join(
@@ -87,8 +95,14 @@ def _search(result: Result, group: str = "", notes: str = "", pictured: bool = T
 <section><h2>What was audited</h2>{_list(record.search(result, group))}</section>
 <section><h2>The best trial, in the backtest</h2>{_list(record.winner(result))}</section>
 </div>
-{_pictures(result) if pictured else ""}
+{_pictures(result) + _walk_forward(result) if pictured else ""}
 <h2>All figures</h2><div class="figures">{sections}</div>"""
+
+
+def _lead_in_bold(answer: str) -> str:
+    """The lead ends at the first colon, bracket or full stop."""
+    lead, *rest = re.split(r"(:|\s\(|\.\s)", answer, maxsplit=1)
+    return f"<b>{escape(lead)}</b>{escape(''.join(rest))}"
 
 
 def _list(pairs: Iterable[tuple[str, str]]) -> str:
@@ -102,10 +116,31 @@ def _pictures(result: Result) -> str:
         _card(figures.PANELS[name].title, figures.PANELS[name].reading, picture)
         for name, picture in pictures.items()
     )
-    missing = "".join(
-        _quiet(f"“{figures.PANELS[name].title}” is not shown. {reason}") for name, reason in reasons.items()
-    )
+    missing = ""
+    for reason in dict.fromkeys(reasons.values()):
+        titles = ", ".join(f"“{figures.PANELS[name].title}”" for name in reasons if reasons[name] == reason)
+        missing += _quiet(f"Not shown: {titles}. {reason}")
     return f'<h2>Pictures</h2>{missing}<div class="pictures">{cards}</div>'
+
+
+def _walk_forward(result: Result) -> str:
+    rows, heading = result.n_obs, "<h2>Walk-forward</h2>"
+    if rows < _FEWEST_ROWS:
+        return heading + _quiet(f"Not shown, as the history has under {_FEWEST_ROWS} rows.")
+    dates, years = history(result)
+    train, test = ("3Y", "6M") if dates and years >= _FEWEST_YEARS else (rows // 3, rows // 15)
+    try:
+        found = Validator(Validated, result, 1, None).walk_forward(train, test, False)
+    except PBOError as error:
+        return heading + _quiet(f"Not shown. {error}")
+    compared = validation.comparison(found)
+    cells = [["", *compared.columns], *map(list, compared.itertuples())]
+    cards = "".join(_card(panel.title, panel.reading, panel.make(found)) for panel in WALK_PANELS.values())
+    return f"""<section class="walk">{heading}
+{_quiet(f"{validation.heading(found)} From walk_forward({train=}, {test=}).")}
+<p>{escape(" ".join(validation.sentences(found)))}</p>
+<div class="overview">{overview.as_table(cells)}</div>
+<div class="pictures">{cards}</div></section>"""
 
 
 def _card(title: str, reading: str, picture: Picture, **layout: Any) -> str:
@@ -138,6 +173,6 @@ def _groups(grouped: Grouped, notes: str) -> str:
         card = _card(figures.OVERVIEW_TITLE, figures.OVERVIEW_READING, odds.overview(grouped), **size)
     return f"""
 <p class="verdict">{verdict}</p>
-<div class="overview">{overview.as_table(overview.cells(grouped, list(grouped)))}</div>
+<div class="overview groups">{overview.as_table(overview.cells(grouped, list(grouped)))}</div>
 {"".join(map(_quiet, remarks))}{unscored}{notes}{card}
 <h2>Each group</h2>{_quiet(f"Open one for its answers and figures. {note}")}{sections}"""
