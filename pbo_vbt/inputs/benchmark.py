@@ -57,6 +57,9 @@ def with_benchmark_column(matrix: Matrix) -> Matrix:
         labels=pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0],
         read=lambda positions: matrix.read(trials[positions]),
         benchmark=as_benchmark(held, len(trials), "given"),
+        price_ids=None if matrix.price_ids is None else matrix.price_ids[trials],
+        ruined=None if matrix.ruined is None else matrix.ruined[trials],
+        remedy=lambda positions: matrix.remedy(trials[positions]),
     )
 
 

@@ -44,7 +44,7 @@ def _reader(frame: pd.DataFrame) -> Reader:
     except ValueError:
         values = None
     if values is None or values.dtype not in (np.float64, np.float32):
-        numbers = _numbers(frame)
+        numbers = require_numbers(frame)
         values = _floats(numbers) if small else None
 
     def read(positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -62,7 +62,7 @@ def _floats(frame: pd.DataFrame) -> np.ndarray:
     return frame.to_numpy(np.float64, na_value=np.nan)
 
 
-def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
+def require_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     """Refuse columns that do not hold real numbers."""
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "fiu":

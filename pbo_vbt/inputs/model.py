@@ -90,6 +90,8 @@ class Matrix:
     """The trials were proposed from scores over these same rows."""
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The names of trials that were tried and are not here, by reason, such as "excluded"."""
+    remedy: Callable[[np.ndarray], str] = field(default=lambda positions: "")
+    """What to add to an error about some trials: a space, and how to take them out of the source."""
 
     def take(self, positions: np.ndarray, rows: np.ndarray | slice = ALL) -> np.ndarray:
         """Copy some trials, given in ascending order, into a float64 array of rows x trials."""

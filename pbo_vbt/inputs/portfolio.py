@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pbo_vbt.inputs.prices import Prices
-
 
 def is_portfolio(source: object) -> bool:
     # A Portfolio can exist only once vectorbt is loaded, and loading it takes seconds.
@@ -48,8 +46,3 @@ def end_at_ruin(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             returns[rows[column], column] = -1
             returns[rows[column] + 1 :, column] = 0
     return returns, ruined
-
-
-def price_ids(portfolio: Any) -> np.ndarray:
-    """Number the columns of `portfolio.returns()` so that those on the same prices share a number."""
-    return Prices.of(portfolio).ids

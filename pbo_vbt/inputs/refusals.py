@@ -35,7 +35,8 @@ def refuse_placeholders(matrix: Matrix, positions: np.ndarray, values: np.ndarra
     for column in np.flatnonzero((np.abs(tops[:, None] / _PLACEHOLDERS - 1) < 1e-7).any(axis=1)):
         if (row := placeholder_row(values[:, column])) is not None:
             trial = name_trials(matrix.labels, positions[column])
-            raise DataError(placeholder_error(trial, values[row, column], name_row(matrix.index, row)))
+            error = placeholder_error(trial, values[row, column], name_row(matrix.index, row))
+            raise DataError(error + matrix.remedy(positions[column : column + 1]))
 
 
 def refuse_table_of_figures(matrix: Matrix, positions: np.ndarray, rows: np.ndarray) -> None:
@@ -53,5 +54,5 @@ def refuse_table_of_figures(matrix: Matrix, positions: np.ndarray, rows: np.ndar
             "These are no returns over time: the rows have no dates, and the values of "
             f"{name_trials(matrix.labels, positions[figures])} never change sign. A table with one row for "
             "each trial cannot be audited. Pass each trial's return on every bar, one column for each trial; "
-            "pbo_vbt.record() gathers them from an optimiser."
+            f"pbo_vbt.record() gathers them from an optimiser.{matrix.remedy(positions[figures])}"
         )

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pbo_vbt.core.blocks import Blocks
 from pbo_vbt.core.dispatch import summarize
@@ -102,7 +101,7 @@ def screen(matrix: Matrix, positions: np.ndarray, options: Options) -> Search:
         extents = find_extents(matrix.read(positions))
         live, gaps = ~extents.constant, bool((extents.end - extents.first).min() < n_rows)
         _require_choice(int(np.count_nonzero(live)), len(positions))
-        usable, unshared = _common_rows(matrix.labels, positions, extents)
+        usable, unshared = _common_rows(matrix, positions, extents)
 
     while True:  # Once, unless NaN turns up: then again, skipping it and the rows that are blank.
         blocks = Blocks.cut(usable, n_rows, options.S, options.embargo)
@@ -171,7 +170,7 @@ def _require_choice(n_distinct: int, n_given: int) -> None:
         )
 
 
-def _common_rows(labels: pd.Index, positions: np.ndarray, extents: Extents) -> tuple[np.ndarray, int]:
+def _common_rows(matrix: Matrix, positions: np.ndarray, extents: Extents) -> tuple[np.ndarray, int]:
     """The rows that all trials have, less the idle ones at each end, and how many only some trials have."""
     live = ~extents.constant
     first, end, first_active, end_active = (extent[live] for extent in extents[:4])
@@ -179,10 +178,11 @@ def _common_rows(labels: pd.Index, positions: np.ndarray, extents: Extents) -> t
     if 2 * (stop - start) < span:
         lengths = end - first
         short = 2 * lengths < span if 2 * lengths.min() < span else (first == start) | (end == stop)
+        culprits = positions[live][short]
         raise DataError(
             f"The trials share only {max(stop - start, 0):,} of {span:,} rows, because of NaN at the start "
-            f"or end of {name_trials(labels, positions[live][short])}. Drop them, cut all trials to one "
-            "window yourself, or fill the NaN with 0 if they held cash then."
+            f"or end of {name_trials(matrix.labels, culprits)}. Drop them, cut all trials to one "
+            f"window yourself, or fill the NaN with 0 if they held cash then.{matrix.remedy(culprits)}"
         )
     return np.arange(max(start, first_active.min()), min(stop, end_active.max())), int(span - (stop - start))
 
@@ -208,6 +208,7 @@ def _non_finite(matrix: Matrix, positions: np.ndarray, usable: np.ndarray, scree
     trial = name_trials(matrix.labels, positions[0])
     return DataError(
         f"The return of {trial} is {values[row]} at {name_row(matrix.index, row)}{others}. {remedy}"
+        + matrix.remedy(positions)
     )
 
 
@@ -245,9 +246,13 @@ def _refuse_levels(
     trials = np.union1d(strongest, live.nonzero()[0][:: -(-np.count_nonzero(live) // _SUSPECTS)])
     levels = look_like_levels(matrix.take(positions[trials], blocks.rows.ravel()), embargo)
     if levels.any():
+        culprits = positions[trials[levels]]
+        for part in in_parts(positions[suspects], blocks.rows.size):  # All of them, to be dropped at once.
+            found = look_like_levels(matrix.take(part, blocks.rows.ravel()), embargo)
+            culprits = np.union1d(culprits, part[found])
         raise DataError(
-            f"The values of {name_trials(matrix.labels, positions[trials[levels]])} look like prices, equity "
+            f"The values of {name_trials(matrix.labels, culprits)} look like prices, equity "
             "or cumulative returns. Pass the return of each row, such as pf.returns() or "
             "equity.pct_change(). For returns that overlap by k rows, pass embargo=k; screen=False skips "
-            "this check."
+            f"this check.{matrix.remedy(culprits)}"
         )

@@ -69,6 +69,7 @@ def _means(source: Matrix, table: np.ndarray, labels: pd.Index) -> Matrix:
         benchmark=None,
         accounts=None,
         stacked=0,
+        remedy=lambda sets: source.remedy(table[:, sets].ravel()),
         price_ids=None if ids is None else np.unique(ids[table], axis=1, return_inverse=True)[1].ravel(),
         ruined=None if source.ruined is None else source.ruined[table].any(axis=0),
     )

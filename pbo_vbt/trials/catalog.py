@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import pyarrow as pa
 from pbo_vbt.errors import DataError
 from pbo_vbt.inputs.calendar import refuse_dated_columns
 from pbo_vbt.inputs.groups import ASSET_LEVELS, WINDOW_LEVEL
-from pbo_vbt.trials.batch import UNNAMED
 from pbo_vbt.trials.codec import decode
+from pbo_vbt.trials.run import UNNAMED
 
 Levels = dict[tuple[Hashable, int], np.ndarray]
 """Object arrays by name and occurrence, as vectorbt repeats level names. None marks a missing label."""
@@ -20,46 +21,48 @@ _INPUTS = "close", "entries", "exits"
 
 
 def distinct_trials(catalog: pa.Table) -> pd.DataFrame:
-    """The rows, by the position of their returns, but for those captured and then added under a label."""
-    rows = catalog.to_pandas()
+    """The rows, by the position of their returns, but for those captured and then added under a label.
+
+    Each also gets its `number`, the position of its own row.
+    """
+    rows = catalog.drop_columns(["sweep", "digest", "key"]).to_pandas()
+    rows["number"] = np.arange(len(rows))
     if rows.captured.all() or not rows.captured.any():
         return rows
     relabelled = rows.captured & rows.origin.isin(rows.origin[~rows.captured])
-    first = rows[relabelled].reset_index().drop_duplicates("origin").set_index("origin")
+    first = rows[relabelled].drop_duplicates("origin").set_index("origin")
     bare = (rows.prices == "") & rows.origin.isin(first.index)
     for field in ("prices", "freq", "year", "ruined"):
         rows.loc[bare, field] = first[field][rows.origin[bare]].to_numpy()
+    rows["adaptive"] |= rows.origin.isin(rows.origin[relabelled & rows.adaptive])
     # Only the captured copy of a bust account ends where it should.
     positions, bust = np.arange(len(rows)), bare & rows.ruined
-    positions[bust] = first["index"][rows.origin[bust]]
+    positions[bust] = first.number[rows.origin[bust]]
     return rows.set_axis(positions)[~relabelled.to_numpy()]
 
 
-def identify(rows: pd.DataFrame) -> tuple[pd.Index, np.ndarray | None]:
-    """Label the trials so that runs and assets can be told apart, and number their prices."""
+def label_trials(rows: pd.DataFrame, assets: np.ndarray, with_runs: bool = False) -> pd.Index:
+    """Labels that tell runs and assets apart. `assets` numbers those from 0, and is -1 where unknown."""
     levels = _levels(rows)
     runs = rows.run.to_numpy()
-    # -1 where the prices are not known.
-    prices = pd.factorize(rows.prices.mask(rows.prices == ""))[0]
-    _share_asset_labels(levels, prices)
+    _share_asset_labels(levels, assets)
     several = (runs != runs[0]).any()
     if several or not levels:
         levels = {
-            key: values for key, values in levels.items() if key[0] != UNNAMED or _tells(values, prices)
+            key: values for key, values in levels.items() if key[0] != UNNAMED or _tells(values, assets)
         }
-        if prices.max() > 0:
-            levels, prices = _separate_assets(levels, prices)
-        if _needs_runs(list(levels.values()), runs):
-            levels = _prepend(levels, "run", runs.astype(object))
-    price_ids = prices if prices.max() > 0 or prices.min() == 0 else None
-    labels = _as_index(levels, price_ids)
-    # Only a lone frame can have been transposed. Elsewhere dates are a parameter, which needs company.
-    if several or price_ids is not None or rows.captured.any() or rows.point.iloc[0]:
-        try:
+        if assets.max() > 0:
+            levels = _name_assets(levels, assets)
+        with_runs = with_runs or _needs_runs(list(levels.values()), runs)
+    if not with_runs:
+        labels = _as_index(levels, assets)
+        # Only a lone frame can have been transposed. Elsewhere dates are a parameter, which needs company.
+        if not (several or assets.max() >= 0 or rows.captured.any() or rows.point.iloc[0]):
+            return labels
+        with suppress(DataError):
             refuse_dated_columns(labels)
-        except DataError:
-            labels = _as_index(_prepend(levels, "run", runs.astype(object)), price_ids)
-    return labels, price_ids
+            return labels
+    return _as_index(_prepend(levels, "run", runs.astype(object)), assets)
 
 
 def _tells(names: np.ndarray, prices: np.ndarray) -> bool:
@@ -112,25 +115,25 @@ def _share_asset_labels(levels: Levels, prices: np.ndarray) -> None:
                     values[missing & (prices == number)] = names
 
 
-def _separate_assets(levels: Levels, prices: np.ndarray) -> tuple[Levels, np.ndarray]:
-    """See to it that some level varies with the prices, as that is what the audit groups by."""
+def _name_assets(levels: Levels, prices: np.ndarray) -> Levels:
+    """See to it that the labels say which prices a trial had, so that a frame of the returns does too."""
     known, count = prices >= 0, prices.max() + 1
-    if count == len(prices):
-        return levels, prices
     telling = [
         values
         for values in levels.values()
-        if not pd.isna(values[known]).any() and _codes([values[known], prices[known]]).max() + 1 == count
+        if not pd.isna(values[known]).any()
+        and _codes([values[known]]).any()
+        and _codes([values[known], prices[known]]).max() + 1 == count
     ]
-    telling = [values for values in telling if _codes([values[known]]).any()]
-    if telling and _codes([values[known] for values in telling]).max() + 1 == count:
-        # Under such a name, the level would not pass for assets once the matrix leaves the store.
-        vague = [key for key in [("close", 1), (UNNAMED, 1)] if levels.get(key) is telling[0]]
-        if vague and ("asset", 1) not in levels:
-            levels = {("asset", 1) if key in vague else key: values for key, values in levels.items()}
-        return levels, _codes(telling)
-    names = _objects([*(f"prices {number + 1}" for number in range(count)), "unknown"])
-    return _prepend(levels, "asset", names[prices]), np.where(known, prices, count)
+    if count == len(prices):
+        return levels
+    if not telling or _codes([values[known] for values in telling]).max() + 1 < count:
+        names = _objects([*(f"prices {number + 1}" for number in range(count)), "unknown"])
+        return _prepend(levels, "asset", names[prices])
+    vague = [key for key in [("close", 1), (UNNAMED, 1)] if levels.get(key) is telling[0]]
+    return {
+        ("asset", 1) if key in vague and ("asset", 1) not in levels else key: levels[key] for key in levels
+    }
 
 
 def _prepend(levels: Levels, name: str, values: np.ndarray) -> Levels:
@@ -139,7 +142,7 @@ def _prepend(levels: Levels, name: str, values: np.ndarray) -> Levels:
     return {(name, 1): values} | levels
 
 
-def _as_index(levels: Levels, prices: np.ndarray | None) -> pd.Index:
+def _as_index(levels: Levels, prices: np.ndarray) -> pd.Index:
     names = [None if name == UNNAMED else name for name, _ in levels]
     (last, occurrence), values = list(levels.items())[-1]
     if last == UNNAMED and set(names) != {None} and not _may_be_assets(values, occurrence, prices):
@@ -148,11 +151,11 @@ def _as_index(levels: Levels, prices: np.ndarray | None) -> pd.Index:
     return arrays[0].rename(names[0]) if len(arrays) == 1 else pd.MultiIndex.from_arrays(arrays, names=names)
 
 
-def _may_be_assets(values: np.ndarray, occurrence: int, prices: np.ndarray | None) -> bool:
+def _may_be_assets(values: np.ndarray, occurrence: int, prices: np.ndarray) -> bool:
     names = _distinct(values)
     if len(names) < 2:
         return False
-    if prices is not None:
+    if prices.min() >= 0:
         return bool(_codes([values, prices]).max() == _codes([prices]).max())
     # Not column numbers, nor the last of the parameters that name a Series, as in (10, 50).
     numbers = not any(isinstance(name, str) for name in names)

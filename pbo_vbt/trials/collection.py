@@ -1,31 +1,30 @@
 """`Trials`: the variants of a study, to add to and to audit."""
 
 import os
-import threading
-import time
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from pbo_vbt.audit import pbo, takes_options
 from pbo_vbt.errors import DataError, OptionError, StoreError, SweepError
+from pbo_vbt.inputs.benchmark import with_benchmark_column
 from pbo_vbt.inputs.model import Matrix
+from pbo_vbt.inputs.sources import to_matrix
 from pbo_vbt.reports import GroupedResult, PBOResult
-from pbo_vbt.trials.batch import Batch, Row, to_batch
-from pbo_vbt.trials.catalog import distinct_trials, identify
-from pbo_vbt.trials.files import axis_file
-from pbo_vbt.trials.media import Directory, Memory
-from pbo_vbt.trials.store import FILE_BYTES, Store
+from pbo_vbt.trials.exclusions import matching, set_excluded
+from pbo_vbt.trials.inbox import Inbox
+from pbo_vbt.trials.optimisers import optimiser_is_learning
+from pbo_vbt.trials.run import to_run
+from pbo_vbt.trials.storage import Directory, Memory
+from pbo_vbt.trials.store import Head, Records, Store
+from pbo_vbt.trials.study import Study
+from pbo_vbt.trials.writer import Writer
 
-SAVE_SECONDS, IDLE_SECONDS = 0.9, 1.0
-"""A loop saves its captured trials this often. Should it stop, a timer saves them a little later."""
-BACKGROUND_BYTES = 8 * 2**20
-"""This much goes to a thread at once. For less, trading the GIL with it costs the loop more than saving."""
+UNRECORDED = ""
+"""Stands for the sweep in `Head.unfinished`, where the work was no sweep and could not be recorded."""
 
 
 class Trials:
@@ -47,16 +46,11 @@ class Trials:
         if not isinstance(path, str | os.PathLike | None):
             raise OptionError(f"A store is given by the path of a directory, not by {type(path).__name__}.")
         self.path = None if path is None else Path(path).expanduser().absolute()
-        self._store = Store(Memory() if self.path is None else Directory(self.path))
-        last_run = pc.max(self._store.snapshot().catalog["run"]).as_py()
-        self._next_run = 0 if last_run is None else last_run + 1
-        self._waiting: list[Row] = []
-        self._waiting_bytes = 0
-        self._axes: dict[str, pa.Buffer] = {}
-        self._last_save = time.monotonic()
-        self._timer: threading.Timer | None = None
-        self._queueing = threading.Lock()
-        self._saving = threading.Lock()
+        # These three are for the recorder and for sweeps.
+        self.store = Store(Memory() if self.path is None else Directory(self.path))
+        self.writer = Writer(self.store)
+        self.inboxes: list[Inbox] = []
+        self._pid = os.getpid()
 
     def add(self, source: Any, /, **labels: Any) -> None:
         """Keep the trials of one run. They are saved by the time this returns.
@@ -70,38 +64,53 @@ class Trials:
         **labels
             What sets this run apart, such as `fast=10`. They stand ahead of the labels of the columns.
         """
-        self._queue(to_batch(source), labels=labels)
-        self.flush()
+        trials = self if self._pid == os.getpid() else Trials(self._shared_path())  # As after a fork.
+        trials.writer.save(to_run(source).records(labels=labels, adaptive=optimiser_is_learning()))
 
     def flush(self) -> None:
         """Save the captured trials that are still waiting. Reading, and the end of a block, do so too."""
-        with self._saving:
-            with self._queueing:
-                rows, axes = list(self._waiting), dict(self._axes)
-                self._stop_timer()
-            if rows:
-                self._store.append(rows, {row.axis: axes[row.axis] for row in rows})
-                with self._queueing:
-                    del self._waiting[: len(rows)]
-                    self._waiting_bytes = sum(row.returns.nbytes for row in self._waiting)
+        for inbox in list(self.inboxes):
+            inbox.collect()
+        self.writer.flush()
+
+    def table(self) -> pd.DataFrame:
+        """One row for each trial, by its number.
+
+        The columns are `run`, the labels, `time_axis`, `bars`, the annual `sharpe` ratio over those bars,
+        `adaptive` and `excluded`.
+        """
+        return self._study().table()
+
+    def exclude(self, /, *numbers: Any, **labels: Any) -> int:
+        """Keep trials out of every later audit, and give their count. Nothing is deleted.
+
+        Results still name them and count them toward DSR, since dropping losers flatters a search.
+
+        Parameters
+        ----------
+        *numbers
+            Numbers of trials, as in `table()`, or lists or ranges of them.
+        **labels
+            What the trials must all have, such as `fast=10`, `run=3` or `time_axis=1`. A list allows each
+            of its values.
+        """
+        return self._set_excluded(numbers, labels, True)
+
+    def include(self, /, *numbers: Any, **labels: Any) -> int:
+        """Put excluded trials back, and give their count. The arguments are as for `exclude`."""
+        return self._set_excluded(numbers, labels, False)
 
     def abandon_sweeps(self) -> None:
-        """Give up the unfinished sweeps. The trials that they stored stay, and are audited with the rest."""
-        with self._store.unfinished() as unfinished:
-            unfinished.clear()
+        """Give up unfinished sweeps, and work that could not be recorded. What was stored is audited."""
+        with self.store.editing() as head:
+            head.unfinished.clear()
 
     def returns(self, *, time_axis: int | None = None, partial: bool = False) -> pd.DataFrame:
         """Load the whole trials matrix: a row for each bar, a column for each trial.
 
         `time_axis` and `partial` are as for `pbo`.
         """
-        matrix = self.to_matrix(time_axis=time_axis, partial=partial)
-        values = np.empty((len(matrix.index), len(matrix.labels)), order="F")
-        done = 0
-        for part, columns in matrix.read(np.arange(len(matrix.labels))):
-            values[:, done : done + len(columns)] = part[:, columns]
-            done += len(columns)
-        return pd.DataFrame(values, matrix.index, matrix.labels, copy=False)
+        return _loaded(self._study(complete=not partial).matrix(time_axis))
 
     @takes_options
     def pbo(
@@ -109,125 +118,90 @@ class Trials:
     ) -> PBOResult | GroupedResult:
         """Audit the trials, reading one file at a time.
 
-        Where the trials do not all share their bars, `time_axis` says which row of `time_axes()` to audit.
-        `partial=True` audits what there is, although a sweep is unfinished.
+        Trials on different bars are audited on those that they share, unless `time_axis` picks one row of
+        `time_axes()`. `partial=True` audits what there is, although the search is known to be incomplete.
         """
         return pbo(self.to_matrix(time_axis=time_axis, partial=partial), *args, **options)
 
     def time_axes(self) -> pd.DataFrame:
         """The sets of bars that trials were run on: the first and last bar, and how many bars and trials."""
         self.flush()
-        counts = distinct_trials(self._store.snapshot().catalog).axis.value_counts(sort=False)
-        indexes = map(self._store.axis, counts.index)
-        return pd.DataFrame(
-            [(index[0], index[-1], len(index), n) for index, n in zip(indexes, counts, strict=True)],
-            columns=["first", "last", "bars", "trials"],
-        ).rename_axis("time_axis")
+        return Study(self.store).axes.table()
 
     def to_matrix(self, *, time_axis: int | None = None, partial: bool = False) -> Matrix:
         """The trials as they are now, checked against their checksums and left on disk.
 
         `time_axis` and `partial` are as for `pbo`.
         """
-        self.flush()
-        snapshot = self._store.snapshot()
-        if snapshot.head["unfinished"] and not partial:
-            raise SweepError(
-                f"A sweep is unfinished: {'; '.join(snapshot.head['unfinished'])}. The PBO of part of a grid "
-                "is not that of the search. Run the sweep again to finish it, or pass partial=True. If it is "
-                "never to be finished, call trials.abandon_sweeps()."
-            )
-        rows = self._on_axis(distinct_trials(snapshot.catalog), time_axis)
-        self._store.verify(snapshot)
-        labels, price_ids = identify(rows)
-        positions = rows.index.to_numpy()
-        return Matrix(
-            index=self._store.axis(rows.axis.iloc[0]),
-            labels=labels,
-            read=lambda wanted: self._store.read(snapshot, positions[wanted]),
-            freq=_agreed(rows.freq),
-            year=_agreed(rows.year),
-            price_ids=price_ids,
-            ruined=rows.ruined.to_numpy(),
-        )
+        matrix = self._study(complete=not partial).matrix(time_axis)
+        if matrix.index.nlevels > 1 and matrix.price_ids is None:  # Its rows may be (ticker, date).
+            return replace(to_matrix(_loaded(matrix)), adaptive=matrix.adaptive, left_out=matrix.left_out)
+        return with_benchmark_column(matrix)
 
     def __len__(self) -> int:
         self.flush()
-        return len(distinct_trials(self._store.snapshot().catalog))
+        return len(Study(self.store).rows)
 
     def __repr__(self) -> str:
-        unfinished = ", sweep unfinished" if self._store.snapshot().head["unfinished"] else ""
-        return f"<Trials: {len(self):,} in {self._store.medium}{unfinished}>"
+        self.flush()
+        study = Study(self.store)
+        notes = [f"{study.excluded.sum():,} excluded"] if study.excluded.any() else []
+        owners = set(study.snapshot.head.unfinished.values())
+        notes += ["sweep unfinished"] * bool(owners - {UNRECORDED}) + ["incomplete"] * (UNRECORDED in owners)
+        return f"<Trials: {', '.join([f'{len(study.rows):,} in {self.store}', *notes])}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        path = self._shared_path()
+        self.flush()
+        return Trials, (path,)
+
+    def _shared_path(self) -> Path:
         if self.path is None:
             raise StoreError("Trials in memory cannot be shared with another process. Give them a path.")
+        return self.path
+
+    def _study(self, complete: bool = False) -> Study:
         self.flush()
-        return Trials, (self.path,)
+        study = Study(self.store)
+        if complete:
+            _require_complete(study.snapshot.head)
+        if study.rows.empty:
+            raise DataError(f"There are no trials in {self.store}. Record some, or check the path.")
+        return study
 
-    def _on_axis(self, rows: pd.DataFrame, time_axis: int | None) -> pd.DataFrame:
-        codes, axes = pd.factorize(rows.axis)
-        if not len(axes):
-            raise DataError(f"There are no trials in {self._store.medium}. Record some, or check the path.")
-        if time_axis is None and len(axes) > 1:
-            raise DataError(
-                f"The trials are on {len(axes)} different time axes, and only trials that share their bars "
-                f"can be compared. Choose one, as in trials.pbo(time_axis=0), or run them all on the same "
-                f"bars.\n{self.time_axes()}"
-            )
-        if time_axis not in (None, *range(len(axes))):
-            raise OptionError(f"time_axis={time_axis!r} is none of these:\n{self.time_axes()}")
-        return rows if len(axes) == 1 else rows[codes == time_axis]
-
-    def _queue(self, batch: Batch, **fields: Any) -> None:
-        """Number a run, and line its trials up to be saved. `fields` go to `Batch.rows`."""
-        with self._queueing:
-            rows = list(batch.rows(self._next_run, **fields))
-            if batch.axis not in self._axes:  # Now, as a run that cannot be saved would block the line.
-                self._axes[batch.axis] = axis_file(batch.index)
-            self._next_run += 1
-            self._waiting += rows
-            self._waiting_bytes += batch.returns.nbytes
-
-    def _capture(self, batch: Batch, **fields: Any) -> None:
-        """Keep a run without making a fast loop wait for the disk each time."""
-        self._queue(batch, captured=True, **fields)
-        now = time.monotonic()
-        # A slow simulation holds the GIL, so a thread could not save the run before it.
-        if now - self._last_save >= SAVE_SECONDS or self._waiting_bytes >= 2 * FILE_BYTES:
-            self.flush()
-            self._last_save = time.monotonic()  # Else a slow disk would make every run due.
-        elif self._waiting_bytes >= BACKGROUND_BYTES and not self._saving.locked():
-            self._flush_after(0)
-            self._last_save = now
-        else:
-            self._flush_after(IDLE_SECONDS)
-
-    def _flush_after(self, seconds: float) -> None:
-        with self._queueing:
-            if self._timer is None or seconds < self._timer.interval:
-                self._stop_timer()
-                self._timer = threading.Timer(seconds, self._flush_in_background)
-                self._timer.start()
-
-    def _stop_timer(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
-
-    def _flush_in_background(self) -> None:
-        with suppress(StoreError):  # The trials stay in line, and the next flush in the user's thread raises.
-            self.flush()
+    def _set_excluded(self, numbers: tuple[Any, ...], labels: dict[str, Any], excluded: bool) -> int:
+        chosen = matching(self._study().catalog(), numbers, labels)
+        with self.store.editing() as head:
+            return set_excluded(head, chosen, excluded)
 
 
 def as_trials(store: "Trials | str | os.PathLike[str] | None") -> Trials:
     """Open a store for writing, so that a bad path fails before any work is done."""
     trials = store if isinstance(store, Trials) else Trials(store)
-    trials._store.append([], {})
+    trials.store.append(Records())
     trials.flush()
     return trials
 
 
-def _agreed(nanoseconds: pd.Series) -> pd.Timedelta | None:
-    stated = nanoseconds[nanoseconds > 0].unique()
-    return pd.Timedelta(stated[0]) if len(stated) == 1 else None
+def _loaded(matrix: Matrix) -> pd.DataFrame:
+    values = np.empty((len(matrix.index), len(matrix.labels)), order="F")
+    done = 0
+    for part, columns in matrix.read(np.arange(len(matrix.labels))):
+        values[:, done : done + len(columns)] = part[:, columns]
+        done += len(columns)
+    return pd.DataFrame(values, matrix.index, matrix.labels, copy=False)
+
+
+def _require_complete(head: Head) -> None:
+    if sweeps := [title for title, sweep in head.unfinished.items() if sweep != UNRECORDED]:
+        raise SweepError(
+            f"A sweep is unfinished: {'; '.join(sweeps)}. The PBO of part of a grid is not that of the "
+            "search. Run the sweep again to finish it, or pass partial=True. If it is never to be finished, "
+            "call trials.abandon_sweeps()."
+        )
+    if head.unfinished:
+        raise SweepError(
+            f"A record() block handed work to {' and '.join(head.unfinished)}, whose simulations it cannot "
+            "record. The PBO of part of a search is not that of the search. Run that work with "
+            "pbo_vbt.sweep(). If no trial is missing, pass partial=True, or call trials.abandon_sweeps()."
+        )

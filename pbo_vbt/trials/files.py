@@ -1,7 +1,8 @@
-"""The Arrow files of a store: trials and time axes. docs/store-format.md is their specification."""
+"""The Arrow files of a store: trials, benchmarks and time axes. docs/store-format.md specifies them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,41 +11,83 @@ import pyarrow.compute as pc
 import xxhash
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.trials.batch import Row
+
+
+class StoredTrial(NamedTuple):
+    """A row of a trials file."""
+
+    levels: str
+    label: str
+    arguments: str
+    run: int
+    captured: bool
+    sweep: str
+    point: str
+    axis: str
+    prices: str
+    freq: int
+    year: int
+    ruined: bool
+    digest: str
+    origin: str
+    key: str
+    adaptive: bool
+    returns: np.ndarray
+
+
+class StoredBenchmark(NamedTuple):
+    """A row of a benchmarks file: the returns of holding what some trials traded."""
+
+    axis: str
+    prices: str
+    key: str
+    returns: np.ndarray
+
 
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), bool: pa.bool_(), np.ndarray: pa.large_list(pa.float64())}
-SCHEMA = pa.schema({name: _ARROW_TYPES[kind] for name, kind in Row.__annotations__.items()})
-NO_TRIALS = SCHEMA.empty_table().drop_columns("returns")
+TRIALS, BENCHMARKS = (
+    pa.schema({name: _ARROW_TYPES[kind] for name, kind in row.__annotations__.items()})
+    for row in (StoredTrial, StoredBenchmark)
+)
+_ADAPTIVE = TRIALS.get_field_index("adaptive")
+_VERSION_1_TRIALS = TRIALS.remove(_ADAPTIVE)
 
 
-def to_table(rows: Sequence[Row]) -> pa.Table:
+def to_table(rows: Sequence[Any], schema: pa.Schema) -> pa.Table:
     *fields, returns = zip(*rows, strict=True)
     offsets = np.cumsum([0, *map(len, returns)])
     # `np.concatenate` lets go of the GIL for each trial, and a background save would wait to regain it.
     values = np.frombuffer(b"".join(returns), np.float64)
-    return pa.table([*fields, pa.LargeListArray.from_arrays(offsets, values)], schema=SCHEMA)
+    return pa.table([*fields, pa.LargeListArray.from_arrays(offsets, values)], schema=schema)
 
 
-def write_trials(table: pa.Table, start: int, file: pa.NativeFile) -> None:
+def write_rows(table: pa.Table, start: int, file: pa.NativeFile) -> None:
     """Write a table of one chunk."""
     checksums = {"catalog": _catalog_checksum(table, start), "returns": _returns_checksum(table)}
     _write(table.replace_schema_metadata(checksums), file)
 
 
-def read_trials(data: pa.Buffer) -> pa.Table:
+def read_rows(data: pa.Buffer) -> pa.Table:
     """A view of the file that is safe to touch, but not yet known to be right."""
     table = pa.ipc.open_file(data).read_all()
-    if table.schema != SCHEMA:
-        raise ValueError("its columns are not those of a trials file")
+    if table.schema not in (TRIALS, BENCHMARKS, _VERSION_1_TRIALS):
+        raise ValueError("its columns are not those of a store's file")
     table.validate(full=True)
     return table
 
 
-def checked_catalog(table: pa.Table, start: int) -> pa.Table:
-    """All but the returns, copied so that the file need not stay mapped."""
+def upgraded(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with all the columns of its folder. Version 1 did not note adaptive trials."""
+    if table.schema == _VERSION_1_TRIALS:
+        table = table.add_column(_ADAPTIVE, "adaptive", pa.repeat(False, len(table)))
+    if table.schema != schema:
+        raise ValueError("it belongs in another folder")
+    return table
+
+
+def check_catalog(table: pa.Table, start: int) -> None:
     if _catalog_checksum(table, start).encode() != table.schema.metadata[b"catalog"]:
         raise ValueError("its labels do not match their checksum")
-    return table.drop_columns("returns").take(np.arange(len(table)))
 
 
 def check_returns(table: pa.Table) -> None:

@@ -1,7 +1,8 @@
 """The points of a sweep, and which columns of a backtest's result belong to which."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import OptionError, SweepError
-from pbo_vbt.trials.batch import UNNAMED, Batch
 from pbo_vbt.trials.codec import NATIVE, Described, decode, encode
+from pbo_vbt.trials.run import UNNAMED, Run
 
 Point = tuple[Any, ...]
+MAX_POINTS = 10_000_000
+"""A grid is listed in memory, at about 200 bytes a point."""
 ONE_PER_ASSET = (
     "Take the arrays pair by pair and do not form their product. Several columns for a point need a level "
     "that names them, such as the asset, and the same ones for every point."
@@ -32,6 +35,8 @@ class Grid:
             )
         self.names = list(grid)
         values = [_listed(name, grid[name]) for name in self.names]
+        if not isinstance(grid, pd.DataFrame):
+            _require_within_limit(math.prod(map(len, values)))
         # A dtype from the whole grid, so that every chunk calls the backtest with the same types.
         self._dtypes = list(map(_dtype, values))
         self._by_text = list(map(_by_text, self.names, values))
@@ -63,26 +68,24 @@ class Grid:
         return arrays
 
 
-def assign(
-    batch: Batch, arrays: Mapping[str, np.ndarray], points: Sequence[Point]
-) -> tuple[Batch, np.ndarray]:
+def assign(run: Run, arrays: Mapping[str, np.ndarray], points: Sequence[Point]) -> tuple[Run, np.ndarray]:
     """Label a backtest's columns by their points. Also gives the number of each column's point."""
-    count, width = len(points), len(batch.labels) // len(points)
-    if count * width != len(batch.labels):
+    count, width = len(points), len(run.labels) // len(points)
+    if count * width != len(run.labels):
         raise SweepError(
-            f"The backtest gave {len(batch.labels)} columns for {count} points. Return one column for each "
+            f"The backtest gave {len(run.labels)} columns for {count} points. Return one column for each "
             "point, or one for each point and asset."
         )
-    levels = [list(values) for values in zip(*batch.labels, strict=True)]
-    numbered = batch.levels == [UNNAMED] and levels == [list(range(len(batch.labels)))]
+    levels = [list(values) for values in zip(*run.labels, strict=True)]
+    numbered = run.levels == [UNNAMED] and levels == [list(range(len(run.labels)))]
     owners = _owners([] if numbered else levels, [array.tolist() for array in arrays.values()], width)
     # Only levels that vary within a point say more than its parameters do.
     kept = [i for i, level in enumerate(levels) if len(set(zip(owners, level, strict=True))) > count]
-    if width > 1 and (not kept or any(batch.levels[i] in arrays for i in kept)):
+    if width > 1 and (not kept or any(run.levels[i] in arrays for i in kept)):
         raise SweepError(f"The backtest gave {width} columns for each point. {ONE_PER_ASSET}")
-    names = [*arrays, *(batch.levels[i] for i in kept)]
+    names = [*arrays, *(run.levels[i] for i in kept)]
     labels = [(*points[owner], *(levels[i][j] for i in kept)) for j, owner in enumerate(owners)]
-    return replace(batch, levels=names, labels=labels), owners
+    return replace(run, levels=names, labels=labels), owners
 
 
 def _owners(levels: list[list[Any]], parameters: list[list[Any]], width: int) -> np.ndarray:
@@ -106,7 +109,19 @@ def _owners(levels: list[list[Any]], parameters: list[list[Any]], width: int) ->
 def _listed(name: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not np.iterable(values):
         raise OptionError(f"The values of {name!r} must be a list or a range. Write [{values!r}].")
-    return sorted(values, key=repr) if isinstance(values, set | frozenset) else list(values)
+    if isinstance(values, Sized):
+        _require_within_limit(len(values))
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=repr)
+    return list(itertools.islice(values, MAX_POINTS + 1))  # An iterator may be endless.
+
+
+def _require_within_limit(count: int) -> None:
+    if count > MAX_POINTS:
+        raise OptionError(
+            f"The grid has at least {count:,} points, before `where`, and a sweep takes at most "
+            f"{MAX_POINTS:,}. Use fewer values, or pass a DataFrame with one row for each point to try."
+        )
 
 
 def _by_text(name: str, values: list[Any]) -> dict[str, Any]:
@@ -130,3 +145,9 @@ def _dtype(values: Sequence[Any]) -> np.dtype:
         kind in (bool, int, float) or issubclass(kind, np.number | np.bool_) for kind in kinds
     )
     return np.result_type(*kinds) if numeric else np.dtype(object)
+
+
+def split(points: Sequence[Point], size: int) -> list[Sequence[Point]]:
+    """Chunks of at most `size` points, and as equal as can be."""
+    count = math.ceil(len(points) / size)
+    return [points[len(points) * i // count : len(points) * (i + 1) // count] for i in range(count)]

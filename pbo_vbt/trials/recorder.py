@@ -1,41 +1,46 @@
 """`record`: capture every Portfolio that is simulated inside a block."""
 
-import functools
-import inspect
 import os
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from pbo_vbt.trials.batch import Batch, to_batch
-from pbo_vbt.trials.collection import Trials, as_trials
-
-SIMULATORS = ("from_signals", "from_orders", "from_order_func")
-"""Every other constructor goes through one of these. Indexing and `stats` go through none."""
-
-_SCALARS = (bool, int, float, str, np.number, np.bool_)
+from pbo_vbt.trials import hooks
+from pbo_vbt.trials.collection import UNRECORDED, Trials, as_trials
+from pbo_vbt.trials.inbox import Inbox, post
+from pbo_vbt.trials.optimisers import optimiser_is_learning
+from pbo_vbt.trials.run import to_run
+from pbo_vbt.trials.store import Records
 
 
 class _Block(NamedTuple):
     trials: Trials
     thread: threading.Thread
+    inbox: Inbox
+
+
+class _Employer(NamedTuple):
+    """The blocks of another process, for which this one works."""
+
+    addresses: list[Path]
+    adaptive: bool
 
 
 _blocks: list[_Block] = []
+_employers: list[_Employer] = []
 _hooks = ExitStack()
 _lock = threading.Lock()
 _paused = ContextVar("paused", default=False)
+_forking = threading.local()
 
 
 @contextmanager
 def record(store: Trials | str | os.PathLike[str] | None = None) -> Iterator[Trials]:
-    """Keep the returns of every Portfolio simulated in this process while the block runs.
+    """Keep the returns of every Portfolio simulated while the block runs, also in its threads and pools.
 
     Parameters
     ----------
@@ -47,19 +52,17 @@ def record(store: Trials | str | os.PathLike[str] | None = None) -> Iterator[Tri
     Trials
         Usable inside the block and after it.
     """
-    block = _Block(as_trials(store), threading.current_thread())
-    with _lock:
-        if not _blocks:
-            _attach()
-        _blocks.append(block)
+    trials = as_trials(store)
+    block = _Block(trials, threading.current_thread(), Inbox(trials.writer))
+    trials.inboxes.append(block.inbox)
     try:
-        yield block.trials
+        with _hooked(_blocks, block):
+            yield trials
     finally:
-        with _lock:
-            _blocks.remove(block)
-            if not _blocks:
-                _hooks.close()
-        block.trials.flush()
+        if block.inbox in trials.inboxes:  # Not so in a forked child.
+            block.inbox.close()
+            trials.inboxes.remove(block.inbox)
+        trials.flush()
 
 
 @contextmanager
@@ -73,7 +76,30 @@ def paused() -> Iterator[None]:
 
 
 def listeners() -> list[Trials]:
-    """Those who record what this thread simulates.
+    """The studies of this process that record what this thread simulates."""
+    return list({id(block.trials): block.trials for block in _open_blocks()}.values())
+
+
+def is_recording() -> bool:
+    return bool(_open_blocks() or _addresses())
+
+
+def announce(run: Records, besides: Trials | None = None) -> None:
+    """Give a run to all who record what this thread simulates."""
+    for trials in listeners():
+        if trials is not besides:
+            trials.writer.save_soon(run)
+    for address in _addresses():
+        post(address, run)
+
+
+def is_adaptive() -> bool:
+    """Whether an optimiser, here or in the process that sent this work, chose it from earlier scores."""
+    return optimiser_is_learning() or any(employer.adaptive for employer in _employers)
+
+
+def _open_blocks() -> list[_Block]:
+    """Those that record this thread.
 
     Python does not say who started a thread. A pool's thread is taken to work for every open block, unless
     it has a block of its own; and every thread is taken to work for the main one.
@@ -82,79 +108,78 @@ def listeners() -> list[Trials]:
         return []
     blocks, here, main = list(_blocks), threading.current_thread(), threading.main_thread()
     if here is main or any(block.thread is here for block in blocks):
-        blocks = [block for block in blocks if block.thread in (here, main)]
-    return list({id(block.trials): block.trials for block in blocks}.values())
+        return [block for block in blocks if block.thread in (here, main)]
+    return blocks
+
+
+def _addresses() -> set[Path]:
+    """The inboxes of the blocks in other processes that record this one, and are still open."""
+    employers = [] if _paused.get() else list(_employers)
+    return {address for employer in employers for address in employer.addresses if address.exists()}
 
 
 def _capture(portfolio: Any, arguments: dict[str, Any]) -> None:
-    batch: Batch | None = None
-    for trials in listeners():
-        batch = batch or to_batch(portfolio)
-        trials._capture(batch, arguments=arguments)
+    if is_recording():
+        announce(to_run(portfolio).records(arguments=arguments, captured=True, adaptive=is_adaptive()))
 
 
-def _attach() -> None:
-    from vectorbt import Portfolio
-
-    def replace(name: str, hook: Any) -> None:
-        _hooks.callback(setattr, Portfolio, name, vars(Portfolio)[name])
-        setattr(Portfolio, name, hook)
-
-    simulators = {name: vars(Portfolio)[name].__func__ for name in SIMULATORS}
-    for name, simulate in simulators.items():
-        replace(name, classmethod(_recording(simulate)))
-    replace("__init__", _catching_aliases(Portfolio.__init__, list(simulators.values())))
-
-
-def _recording(simulate: Callable[..., Any]) -> Callable[..., Any]:
-    parameters = list(inspect.signature(simulate).parameters.values())[1:]
-    names = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
-
-    @functools.wraps(simulate)
-    def recording(cls: type, *args: Any, **kwargs: Any) -> Any:
-        with paused():
-            portfolio = simulate(cls, *args, **kwargs)
-        extra = {f"order_arg_{i}": value for i, value in enumerate(args[len(names) :])}
-        arguments = dict(zip(names, args, strict=False)) | extra | kwargs
-        close = arguments.get("close")
-        if isinstance(close, pd.Series) and close.name != portfolio.wrapper.name:
-            arguments["close"] = close.name  # Broadcasting dropped it, and it may name the asset.
-        _capture(portfolio, _scalars(arguments))
-        return portfolio
-
-    return recording
+@contextmanager
+def _hooked(members: list[Any], member: _Block | _Employer) -> Iterator[None]:
+    """Add a block or an employer to its list. The hooks are in place while either list has a member."""
+    with _lock:
+        if not (_blocks or _employers):
+            hooks.hook_simulations(_hooks, _capture, paused)
+            hooks.hook_processes(_hooks, _recorded)
+            hooks.hook_clusters(_hooks, _note_unrecorded)
+        members.append(member)
+    try:
+        yield
+    finally:
+        with _lock:
+            members[:] = [other for other in members if other is not member]
+            if not (_blocks or _employers):
+                _hooks.close()
 
 
-def _catching_aliases(init: Callable[..., None], simulators: list[Any]) -> Callable[..., None]:
-    """Catch simulators that were bound before the block began, as in `partial(Portfolio.from_signals)`."""
-    callers = {id(inspect.unwrap(simulate).__code__) for simulate in simulators}
-
-    @functools.wraps(init)
-    def catching(self: Any, *args: Any, **kwargs: Any) -> None:
-        init(self, *args, **kwargs)
-        if id(sys._getframe(1).f_code) in callers:
-            _capture(self, {})
-
-    return catching
+def _as_employer() -> _Employer:
+    """What another process needs to know, to do work for this thread."""
+    return _Employer([*(block.inbox.address() for block in _open_blocks()), *_addresses()], is_adaptive())
 
 
-def _scalars(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that can label a run."""
-    return {
-        name: value
-        for name, value in arguments.items()
-        if isinstance(value, _SCALARS)
-        or (isinstance(value, tuple) and all(isinstance(part, _SCALARS) for part in value))
-    }
+def _recorded(function: hooks.Function) -> hooks.Function:
+    return partial(_work_for, _as_employer(), os.getpid(), function) if is_recording() else function
 
 
-def _forget_blocks() -> None:
-    # A forked child would write its parent's waiting trials again, and drop its own when it exits.
+def _work_for(employer: _Employer, pid: int, function: hooks.Function, /, *args: Any, **kwargs: Any) -> Any:
+    if pid == os.getpid():  # A pool of threads.
+        return function(*args, **kwargs)
+    with _hooked(_employers, employer):
+        return function(*args, **kwargs)
+
+
+def _note_unrecorded(cluster: str) -> None:
+    # A sweep is paused while it starts, but Dask then submits its chunks from a thread of its own.
+    if any(block.thread is threading.current_thread() for block in _open_blocks()):
+        for trials in listeners():
+            with trials.store.editing() as head:
+                head.unfinished[cluster] = UNRECORDED
+
+
+def _before_fork() -> None:
+    _forking.employer = _as_employer() if is_recording() else None
+
+
+def _in_forked_child() -> None:
+    """The parent goes on saving its blocks, and the child sends it what it simulates."""
     global _lock
     _lock = threading.Lock()
+    for block in _blocks:
+        block.trials.inboxes.clear()
     _blocks.clear()
-    _hooks.close()
+    _employers[:] = [_forking.employer] if _forking.employer else []
+    if not _employers:
+        _hooks.close()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_blocks)
+    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)

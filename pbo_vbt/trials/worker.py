@@ -1,13 +1,13 @@
 """The worker's side of a sweep: one call of the backtest, made into a message for the driver."""
 
-import ctypes
-import functools
 import gc
 import math
-import multiprocessing
+import os
 import platform
 import traceback
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,9 @@ import numpy as np
 from pbo_vbt.errors import SweepError
 from pbo_vbt.inputs.portfolio import is_portfolio
 from pbo_vbt.trials import recorder, settings
-from pbo_vbt.trials.batch import Batch, to_batch
 from pbo_vbt.trials.collection import Trials
 from pbo_vbt.trials.grid import Point, assign
-
-M_TOP_PAD, M_MMAP_THRESHOLD = -2, -3
-"""Options of glibc's `mallopt`."""
+from pbo_vbt.trials.run import Run, to_run
 
 
 class ChunkError(SweepError):
@@ -33,10 +30,12 @@ class ChunkError(SweepError):
 
 
 class Chunk(NamedTuple):
-    batch: Batch
+    run: Run
     points: list[str]
     """The point of each trial."""
     cells_per_point: float
+    worker: str
+    """The process that simulated it."""
 
 
 def run_chunk(
@@ -47,37 +46,34 @@ def run_chunk(
     texts: list[str],
 ) -> Chunk | ChunkError:
     """A failure is returned, as raising it would make joblib drop finished chunks."""
-    _reuse_memory()
-    collections = _old_collections()
     try:
         settings.adopt(wanted)
-        with recorder.paused():
+        with recorder.paused(), _freeing_cycles():
             result = backtest(**{name: array.copy() for name, array in arrays.items()})
-        batch, owners = assign(to_batch(result), arrays, points)
-        cells = math.prod(result.wrapper.shape_2d) if is_portfolio(result) else batch.returns.size
+            run, owners = assign(to_run(result), arrays, points)
+            cells = math.prod(result.wrapper.shape_2d) if is_portfolio(result) else run.returns.size
+            del result
     except Exception as error:
         return _failure(error, arrays)
-    # A Portfolio and its cached arrays form a cycle. A full collection is slow, so make one only if the
-    # cycle may have been moved to the oldest generation.
-    del result
-    gc.collect(1 if _old_collections() == collections else 2)
-    return Chunk(batch, [texts[owner] for owner in owners], cells / len(points))
+    worker = f"{platform.node()} {os.getpid()}"
+    return Chunk(run, [texts[owner] for owner in owners], cells / len(points), worker)
 
 
-@functools.cache
-def _reuse_memory() -> None:
-    """Keep the memory of one chunk for the next. glibc gives it back, and takes it again page by page."""
-    from joblib.externals.loky.backend.process import LokyProcess
-
-    # The settings of the user's own process, and of a cluster, are not ours to change.
-    if isinstance(multiprocessing.current_process(), LokyProcess) and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # The highest it allows.
-        mallopt(M_TOP_PAD, 128 * 2**20)  # Well under the 300 MB of growth at which joblib restarts a worker.
+class _Cycle:
+    def __init__(self) -> None:
+        self.itself = self
 
 
-def _old_collections() -> int:
-    return sum(generation["collections"] for generation in gc.get_stats()[1:])
+@contextmanager
+def _freeing_cycles() -> Iterator[None]:
+    """Free what the block made. A Portfolio and its cached arrays form a cycle, so they would pile up."""
+    oldest = _Cycle()
+    yield
+    witness = weakref.ref(oldest)
+    del oldest
+    gc.collect(1)
+    if witness() is not None:  # A full collection is slow, and needed only where the quick one fell short.
+        gc.collect()
 
 
 def _failure(error: Exception, arrays: dict[str, np.ndarray]) -> ChunkError:

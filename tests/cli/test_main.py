@@ -218,10 +218,10 @@ def test_a_store_and_its_time_axes(audit):
     trials = Trials("study")
     trials.add(ONE_ASSET)
     assert json.loads(audit("study", "--json")[1]) == as_json(trials.pbo(S=8))
-    trials.add(ONE_ASSET[40:])
+    trials.add(ONE_ASSET[140:])
     code, _, err = audit("study")
     assert (code, "--time-axis" in err) == (2, True)
-    assert json.loads(audit("study", "--json --time-axis 1")[1])["n_obs"] == 200
+    assert json.loads(audit("study", "--json --time-axis 1")[1])["n_obs"] == 96
 
 
 def test_a_failed_gate_still_writes_the_report(audit):

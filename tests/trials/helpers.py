@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import re
 import signal
 from contextlib import contextmanager
 
@@ -26,6 +27,16 @@ def simulate(close, seed=0, **options):
 def crossover(close, fast, slow, **options):
     fast, slow = vbt.MA.run(close, fast, short_name="fast"), vbt.MA.run(close, slow, short_name="slow")
     return vbt.Portfolio.from_signals(close, fast.ma_above(slow), fast.ma_below(slow), **options)
+
+
+def hold(size):
+    """A task for a worker. It buys on every bar, and gives the sum of its returns."""
+    return vbt.Portfolio.from_orders(prices(), size).returns().sum()
+
+
+def follow_advice(error, trials):
+    """Run the call of `exclude` that an error gives."""
+    return eval(re.search(r"trials\.exclude\((range\(.*?\)|[\d, ])*\)", str(error))[0], {"trials": trials})
 
 
 def waves(a, b):

@@ -8,7 +8,7 @@ import pytest
 import vectorbt as vbt
 
 from pbo_vbt.audit import pbo
-from pbo_vbt.errors import DataError, OptionError, StoreError
+from pbo_vbt.errors import DataError, StoreError
 from pbo_vbt.trials import Trials
 from tests.trials.helpers import assert_same_audit, crossover, noise, prices, simulate
 
@@ -55,7 +55,7 @@ def test_trials_with_different_parameters_are_one_search(trials):
     assert labels.names == ["rsi", "side", "fast"]
     assert labels.to_frame().fast.isna().tolist() == [True, False] * 3
     np.testing.assert_array_equal(trials.pbo(8).logits, pbo(frame, 8).logits)
-    assert trials.pbo(8).best_name in str(trials.pbo(8))
+    assert trials.pbo(8).best_name in " ".join(str(trials.pbo(8)).split())
 
 
 @pytest.mark.parametrize("assets", [list("wxyz"), [7203, 6758, 9984, 8306]])
@@ -117,11 +117,11 @@ def test_a_transposed_frame_is_still_refused(trials):
 @pytest.mark.parametrize(
     ("source", "labels", "message"),
     [
-        ({"a": 1}, {}, "not dict"),
-        (np.zeros((2, 2, 2)), {}, "one or two dimensions"),
+        ({"a": 1}, {}, "Got a dict"),
+        (np.zeros((2, 2, 2)), {}, r"shape \(2, 2, 2\)"),
         (list(noise().to_numpy().T), {}, "rows or trials"),
         (noise().iloc[:0], {}, "empty"),
-        (noise().astype(str), {}, "must be numbers"),
+        (noise().astype(str), {}, "not a real number"),
         (pd.Series([0.1, 0.2], [1, "a"]), {}, "mixes types"),
         (noise().tz_localize(dt.timezone(dt.timedelta(seconds=3630))), {}, "index .* cannot be stored"),
         (noise(), {"n": 1}, "already have a level named 'n'"),
@@ -146,17 +146,13 @@ def test_a_mistyped_path_is_named_and_not_created(tmp_path):
     assert not (tmp_path / "typo").exists()
 
 
-def test_another_time_axis_is_kept_and_has_to_be_chosen(trials):
+def test_another_time_axis_is_kept_and_can_be_chosen(trials):
     frames = [noise(0), noise(1, start="2020-01-02"), noise(2, 3, bars=48)]
     for n in range(3):
         for frame in frames:
             trials.add(frame[[n]])
     assert len(trials) == 9
     assert trials.time_axes().bars.tolist() == [64, 64, 48]
-    with pytest.raises(DataError, match=r"(?s)3 different time axes.*time_axis=0.*2020-01-02"):
-        trials.pbo()
-    with pytest.raises(OptionError, match="time_axis=3"):
-        trials.pbo(time_axis=3)
     for number, frame in enumerate(frames):
         pd.testing.assert_frame_equal(trials.returns(time_axis=number), frame.iloc[:, :3])
         assert_same_audit(trials.pbo(8, time_axis=number), pbo(frame.iloc[:, :3], 8))

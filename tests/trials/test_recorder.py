@@ -15,8 +15,8 @@ import vectorbt as vbt
 from vectorbt.portfolio import nb
 
 from pbo_vbt.audit import pbo
-from pbo_vbt.trials import Trials, collection, record
-from pbo_vbt.trials.collection import SAVE_SECONDS
+from pbo_vbt.trials import Trials, record, writer
+from pbo_vbt.trials.writer import SAVE_SECONDS
 from tests.trials.helpers import assert_same_audit, crossover, prices, simulate
 
 CLOSE = prices()
@@ -175,8 +175,8 @@ def test_an_exception_saves_the_trials_and_restores_vectorbt(tmp_path, error):
 def clock(monkeypatch):
     """Time passes only when a test says so, and the timer for an idle block never fires."""
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(collection, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(collection, "IDLE_SECONDS", 3600)
+    monkeypatch.setattr(writer, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(writer, "IDLE_SECONDS", 3600)
     return clock
 
 
@@ -192,13 +192,13 @@ def test_a_fast_loop_saves_as_it_goes(tmp_path, clock):
 
 def test_a_slow_disk_does_not_make_every_run_wait(tmp_path, clock, monkeypatch):
     with record(tmp_path) as trials:
-        append = trials._store.append
+        append = trials.store.append
 
-        def slow(rows, axes):
+        def slow(records):
             clock.now += 2 * SAVE_SECONDS
-            append(rows, axes)
+            append(records)
 
-        monkeypatch.setattr(trials._store, "append", slow)
+        monkeypatch.setattr(trials.store, "append", slow)
         clock.now += SAVE_SECONDS
         for seed in range(3):
             simulate(CLOSE, seed)
@@ -206,8 +206,8 @@ def test_a_slow_disk_does_not_make_every_run_wait(tmp_path, clock, monkeypatch):
 
 
 def test_a_slow_run_is_saved_before_the_next_however_large(tmp_path, clock, monkeypatch):
-    monkeypatch.setattr(collection, "BACKGROUND_BYTES", 0)
-    monkeypatch.setattr(Trials, "_flush_in_background", lambda self: None)
+    monkeypatch.setattr(writer, "BACKGROUND_BYTES", 0)
+    monkeypatch.setattr(writer.Writer, "flush_quietly", lambda self: None)
     with record(tmp_path):
         clock.now += SAVE_SECONDS
         simulate(CLOSE)
@@ -215,22 +215,22 @@ def test_a_slow_run_is_saved_before_the_next_however_large(tmp_path, clock, monk
 
 
 def test_a_loop_leaves_a_large_save_to_a_thread_but_does_not_outrun_it(tmp_path, clock, monkeypatch):
-    monkeypatch.setattr(collection, "BACKGROUND_BYTES", 2 * CLOSE.nbytes)
+    monkeypatch.setattr(writer, "BACKGROUND_BYTES", 2 * CLOSE.nbytes)
     started, savers = threading.Event(), []
     with record(tmp_path) as trials:
-        append, flush, joined = trials._store.append, trials.flush, threading.Event()
+        append, flush, joined = trials.store.append, trials.writer.flush, threading.Event()
 
-        def stalling(rows, axes):
-            savers.append((threading.current_thread() is threading.main_thread(), len(rows)))
+        def stalling(records):
+            savers.append((threading.current_thread() is threading.main_thread(), len(records.trials)))
             started.set()
             joined.wait(60)
-            append(rows, axes)
+            append(records)
 
-        monkeypatch.setattr(trials._store, "append", stalling)
+        monkeypatch.setattr(trials.store, "append", stalling)
         simulate(CLOSE, 0)
         simulate(CLOSE, 1)
         assert started.wait(60)
-        monkeypatch.setattr(trials, "flush", lambda: (joined.set(), flush()))
+        monkeypatch.setattr(trials.writer, "flush", lambda: (joined.set(), flush()))
         for seed in (2, 3):
             clock.now += 0.6 * SAVE_SECONDS
             simulate(CLOSE, seed)
@@ -239,7 +239,7 @@ def test_a_loop_leaves_a_large_save_to_a_thread_but_does_not_outrun_it(tmp_path,
 
 
 def test_waiting_trials_do_not_pile_up(tmp_path, clock, monkeypatch):
-    monkeypatch.setattr(collection, "FILE_BYTES", CLOSE.nbytes)
+    monkeypatch.setattr(writer, "FILE_BYTES", CLOSE.nbytes)
     with record(tmp_path):
         for seed in range(5):
             simulate(CLOSE, seed)
@@ -251,7 +251,7 @@ def test_a_column_has_the_same_prices_alone_and_in_a_grid():
     with record() as trials:
         for close, size in ((both[0], 0.1), (both[1], [[0.1, 0.2]]), (both, 0.3), (both[0], [[0.4, 0.5]])):
             vbt.Portfolio.from_orders(close, size)
-    assert pd.factorize(trials._store.snapshot().catalog["prices"].to_numpy())[0].tolist() == [
+    assert pd.factorize(trials.store.snapshot().trials.catalog["prices"].to_numpy())[0].tolist() == [
         0,
         1,
         1,

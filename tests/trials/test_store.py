@@ -1,24 +1,28 @@
 import datetime as dt
+import errno
+import itertools
 import json
 import os
 import re
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import vectorbt as vbt
 
 from pbo_vbt.errors import StoreError
-from pbo_vbt.trials import Trials
-from pbo_vbt.trials.media import Directory
-from tests.trials.helpers import noise, process
+from pbo_vbt.trials import Trials, storage
+from pbo_vbt.trials.storage import Directory
+from tests.trials.helpers import noise, prices, process
 
 DAYS = pd.date_range("2021-11-01", periods=8)
 INDEXES = [
@@ -86,9 +90,54 @@ def test_a_version_1_store_opens_and_grows(tmp_path):
     assert trials.time_axes().trials.tolist() == [4, 2]
 
 
+def test_a_version_2_store_opens_and_grows(tmp_path):
+    trials = Trials(shutil.copytree(Path(__file__).with_name("store_v2"), tmp_path / "study"))
+    table = trials.table()
+    assert table[["run", "lots", "bars", "adaptive", "excluded"]].to_numpy().tolist() == [
+        [0, 1, 16, False, False],
+        [0, 2, 16, False, True],
+        [1, 3, 17, True, False],
+    ]
+    matrix = trials.to_matrix()
+    np.testing.assert_array_equal(matrix.benchmark.returns[:, 0], [0, 1] + [-0.5, 1] * 7)
+    assert (matrix.adaptive, matrix.left_out) == (True, {"excluded": ["lots=2"]})
+    returns = trials.returns()
+    np.testing.assert_allclose(returns[:3], [[0, 0], [0.01, 0.03], [-1 / 101, -3 / 103]])
+    trials.add(-returns)
+    assert trials.returns().shape == (16, 4)
+
+
+@pytest.mark.parametrize("renames", range(6))
+def test_a_version_1_store_survives_a_kill_at_each_step_of_its_upgrade(tmp_path, renames):
+    path = shutil.copytree(Path(__file__).with_name("store_v1"), tmp_path / "study")
+    before = [Trials(path).returns(time_axis=axis) for axis in range(2)]
+    with process(killed_while_adding, path, renames) as (child, _):
+        child.join()
+    assert child.exitcode == -signal.SIGKILL
+    if json.loads((path / "store.json").read_text())["version"] == 1:  # The last release can still read it.
+        assert "adaptive" not in pd.read_feather(path / "trials/0000000000.arrow")
+    for axis, expected in enumerate(before):
+        pd.testing.assert_frame_equal(Trials(path).returns(time_axis=axis), expected)
+    Trials(path).add(noise(columns=1))
+    assert len(Trials(path)) == (6 if renames >= 4 else 5)
+
+
+def killed_while_adding(_, path, renames):
+    allowed, replace = iter(range(renames)), Path.replace
+
+    def failing(self, target):
+        if next(allowed, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return replace(self, target)
+
+    Path.replace = failing
+    Trials(path).add(vbt.Portfolio.from_orders(prices(), 0.01))
+    Trials(path).exclude(4)
+
+
 def test_a_newer_format_is_refused(study):
-    (study / "store.json").write_text('{"version": 2}')
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+    (study / "store.json").write_text('{"version": 3}')
+    with pytest.raises(StoreError, match=r"format 3.*Upgrade"):
         Trials(study)
 
 
@@ -118,6 +167,54 @@ def test_a_file_is_not_mapped_while_it_is_replaced(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "replace", watching)
     trials.add(noise(1))
     assert mapped == [False, False]
+
+
+def test_adding_succeeds_beside_a_reader_under_the_rules_of_windows(tmp_path, monkeypatch):
+    """There, a file cannot be replaced while it is mapped, nor while a reader has it open."""
+    replace, attempts = Path.replace, itertools.count()
+
+    def refusing(self, target):
+        mapped = str(target) in {entry.path for entry in psutil.Process().memory_maps()}
+        if mapped or next(attempts) % 3 == 0:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    trials, reading = Trials(tmp_path), []
+    for part in range(5):
+        trials.add(noise(part), part=part)
+        reading.append(next(Trials(tmp_path).to_matrix().read(np.arange(4))))
+    assert len(Trials(tmp_path)) == 20
+
+
+def test_a_file_that_stays_locked_is_not_blamed_on_disk_space(tmp_path, monkeypatch):
+    def refusing(self, target):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(storage, "RETRY_SECONDS", [0])
+    monkeypatch.setattr(Path, "replace", refusing)
+    with pytest.raises(StoreError, match=r"denied.*holds the file open"):
+        Trials(tmp_path).add(noise())
+
+
+@pytest.mark.parametrize("code", [errno.EINVAL, errno.ENOTSUP, errno.EIO])
+def test_a_mount_that_cannot_sync_a_folder_works_but_a_failing_disk_does_not(tmp_path, monkeypatch, code):
+    def syncing(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "fsync", syncing)
+    with pytest.raises(StoreError) if code == errno.EIO else nullcontext():
+        Trials(tmp_path).add(noise())
+        assert len(Trials(tmp_path)) == 4
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-900])])
+def test_a_damaged_benchmark_is_named(tmp_path, damage):
+    Trials(tmp_path).add(vbt.Portfolio.from_orders(prices(), [[0.01, 0.02]]))
+    damage(tmp_path / "benchmarks/0000000000.arrow")
+    with pytest.raises(StoreError, match="benchmarks/0000000000"):
+        Trials(tmp_path).pbo()
 
 
 @pytest.mark.parametrize(
@@ -285,8 +382,7 @@ def test_two_processes_append_while_a_third_reads(tmp_path):
 
 
 def test_the_command_opens_a_store_without_loading_vectorbt(study):
-    code = (
-        "import sys; sys.argv[0] = 'pbo-vbt'; from pbo_vbt.trials import Trials;"
-        "print(Trials(sys.argv[1]).returns().shape, 'vectorbt' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code, study], text=True) == "(64, 12) False\n"
+    code = "import sys, pbo_vbt_command; pbo_vbt_command.main(); print('vectorbt' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code, "audit", study], text=True)
+    assert "12 trials" in " ".join(printed.split())
+    assert printed.endswith("False\n")

@@ -1,5 +1,4 @@
 import gc
-import itertools
 import signal
 import weakref
 
@@ -10,7 +9,7 @@ import vectorbt as vbt
 
 from pbo_vbt.audit import pbo
 from pbo_vbt.errors import OptionError, SweepError
-from pbo_vbt.trials import Trials, record, sweeper
+from pbo_vbt.trials import Trials, checks, record, sweeper
 from tests.trials.helpers import assert_same_audit, crossover, dying, prices, process, waves
 
 GRID = {"a": range(1, 7), "b": range(10)}
@@ -47,7 +46,7 @@ def failing(a, b):
 def test_chunks_add_up_to_the_grid(chunk_size):
     backtest, calls = spy(waves)
     pd.testing.assert_frame_equal(sweep(backtest, GRID, chunk_size=chunk_size).returns(), whole())
-    assert list(itertools.chain(*calls)) == whole().columns.tolist()
+    assert sum(map(len, calls)) <= 60 + 2 * (8 + checks.FRESH_POINTS)
     assert max(map(len, calls)) <= (chunk_size or 8)
 
 
@@ -90,7 +89,7 @@ def test_assets_may_stand_outside_the_parameters():
         (lambda a, b: pd.concat([waves(a, b)] * 2, axis=1, ignore_index=True), "label them"),
         (lambda a, b: waves(a, b).set_axis(b, axis=1).iloc[:, np.repeat(range(5), 2)], "level that names"),
         (lambda a, b: whole({"a": a, "b": b}), "do not form their product"),
-        (lambda a, b: None, "not NoneType"),
+        (lambda a, b: None, "Got a NoneType"),
     ],
 )
 def test_columns_that_do_not_match_the_points_are_refused(backtest, message):
@@ -156,12 +155,11 @@ def test_a_failure_names_its_chunk_keeps_the_rest_and_blocks_the_audit(tmp_path)
     for read in (trials.pbo, trials.returns, lambda: pbo(trials)):
         with pytest.raises(SweepError, match=r"unfinished: \(a, b\) over 60 points"):
             read()
-    assert trials.pbo(8, partial=True).n_trials == 30
+    assert trials.pbo(8, by=False, partial=True).n_trials == 30
 
     backtest, calls = spy(waves)
     sweep(backtest, GRID, store=tmp_path, chunk_size=30)
-    assert calls[-1] == whole().columns[30:].tolist()
-    assert max(a for call in calls[:-1] for a, _ in call) < 4
+    assert next(call for call in calls if max(call)[0] >= 4) == whole().columns[30:].tolist()
     pd.testing.assert_frame_equal(trials.returns(), whole())
 
 
@@ -189,7 +187,7 @@ def test_a_wider_grid_runs_only_the_new_points(tmp_path):
     sweep(waves, GRID, store=tmp_path)
     backtest, calls = spy(waves)
     trials = sweep(backtest, {"b": range(10), "a": range(1, 9)}, store=tmp_path, chunk_size=100)
-    assert {a for _, a in calls[-1]} == {7, 8}
+    assert {a for _, a in next(call for call in calls if (0, 7) in call)} == {7, 8}
     returns = trials.returns().sort_index(axis=1)
     pd.testing.assert_frame_equal(returns, whole({"a": range(1, 9), "b": range(10)}))
 
@@ -263,7 +261,7 @@ def test_random_backtests_resume_if_they_are_seeded(tmp_path):
         return lambda a, b: np.random.default_rng(seed and [seed, a[0], b[0]]).normal(0, 0.01, (64, len(a)))
 
     for _ in range(2):
-        assert len(sweep(drawing(1), GRID, store=tmp_path)) == 60
+        assert len(sweep(drawing(1), GRID, store=tmp_path, chunk_size=8)) == 60
     with pytest.raises(SweepError, match="without a seed"):
         sweep(drawing(None), GRID, store=tmp_path)
 
