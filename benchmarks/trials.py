@@ -1,15 +1,20 @@
 """Time and memory of the recorder, the store and sweeps. Linux only.
 
-    python benchmarks/trials.py [sweep] [workers] [store] [recorder]
+    python benchmarks/trials.py [sweep] [workers] [store] [recorder] [--quick] [--scale SHARE]
+
+It takes about an hour. With --quick, about 3 minutes: each part runs once, with fewer points and runs,
+and gives wall time, CPU time and peak memory. That is for comparing two versions, each put on PYTHONPATH in
+turn. --scale shrinks the quick parts further.
 
 Every figure comes from a fresh process. Scratch files, 4 GB for `store`, go under TMPDIR and are removed.
 A "first call" pays for starting workers and for vectorbt's compiling; a "warm" one follows a small grid.
 Whatever is compared takes turns, so that a drift in the machine's speed cancels. Ratios are of the totals.
 """
 
+import argparse
 import gc
+import math
 import os
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -150,11 +155,11 @@ def bench_workers():
     print(f"200,000 trials that cost nothing, two workers: {elapsed:.1f} s, {peak:,.0f} MiB in the driver")
 
 
-def fill(store):
+def fill(store, runs=100):
     trials, rng = Trials(store), np.random.default_rng(0)
     dates = pd.date_range("2000", periods=BARS)
     elapsed = 0
-    for first in range(100):
+    for first in range(runs):
         returns = rng.normal(0, 0.01, (2000, BARS)).T
         frame = pd.DataFrame(returns, dates, pd.RangeIndex(2000, name="second"), copy=False)
         elapsed += seconds(trials.add, frame, first=first)
@@ -239,6 +244,68 @@ def bench_recorder():
         )
 
 
+def cpu_seconds():
+    """Of this process and of the workers that have ended."""
+    return sum(os.times()[:4])
+
+
+def timed_sweep(make, windows, n_jobs):
+    """A first call, as most sweeps are."""
+    backtest, start = make(), cpu_seconds()
+    return time_sweep(backtest, pd.DataFrame(pairs(windows)), n_jobs), cpu_seconds() - start
+
+
+def timed(function, *args):
+    start = cpu_seconds()
+    return function(*args), cpu_seconds() - start
+
+
+def timed_loops(scale):
+    sizes = (1, 600), (50, 150)
+    return [(width, *loop(width, 6 * max(1, int(scale * runs / 6)), 6)) for width, runs in sizes]
+
+
+def report(title, function, *args):
+    (wall, cpu), peak = fresh(function, *args)
+    print(f"{title}: {wall:.1f} s, {cpu:.1f} s of CPU, {peak:,.0f} MiB", flush=True)
+
+
+def quick_sweep(scale):
+    windows = round(101 * scale**0.5)
+    for make in (crossovers, signals):
+        report(f"sweep of {math.comb(windows, 2):,} {make.__name__}", timed_sweep, make, windows, 1)
+
+
+def quick_workers(scale):
+    windows = round(225 * scale**0.5)
+    report(f"sweep of {math.comb(windows, 2):,} signals on two workers", timed_sweep, signals, windows, 2)
+
+
+def quick_store(scale):
+    runs = max(1, round(100 * scale))
+    with tempfile.TemporaryDirectory() as store:
+        report(f"adding {2000 * runs:,} trials", timed, fill, store, runs)
+        for _ in range(2):  # The first may compile the kernels.
+            report("auditing them", timed, audit, store)
+
+
+def quick_recorder(scale):
+    loops, peak = fresh(timed_loops, scale)
+    for width, plain, on_disk, in_memory in loops:
+        print(
+            f"runs of {width} column(s): plain {plain.sum():.1f} s; to a path {overhead(on_disk, plain)}; in "
+            f"memory {overhead(in_memory, plain)}; {peak:,.0f} MiB"
+        )
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("sweep", "workers", "store", "recorder"):
-        globals()[f"bench_{name}"]()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["sweep", "workers", "store", "recorder"])
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--scale", type=float, default=1.0)
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        if arguments.quick:
+            globals()[f"quick_{name}"](arguments.scale)
+        else:
+            globals()[f"bench_{name}"]()
