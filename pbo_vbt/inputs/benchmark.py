@@ -11,17 +11,8 @@ from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.labels import name_row
 from pbo_vbt.inputs.levels import look_like_levels
 from pbo_vbt.inputs.model import Benchmark, Matrix, in_parts
-from pbo_vbt.inputs.recovery import recover_benchmark
 from pbo_vbt.inputs.refusals import placeholder_error, placeholder_row
 from pbo_vbt.inputs.stacked import for_each_trial
-
-__all__ = [
-    "as_benchmark",
-    "check_benchmark",
-    "recover_benchmark",
-    "stated_benchmark",
-    "with_benchmark_column",
-]
 
 _ROUNDING = 1e-11
 

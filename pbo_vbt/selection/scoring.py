@@ -15,8 +15,8 @@ from pbo_vbt.core.scorers import Counted, FunctionScorer, MeanScorer, ScaledScor
 from pbo_vbt.core.summaries import centre, centred
 from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, VALID, flipped_moments
 from pbo_vbt.errors import OptionError
-from pbo_vbt.inputs.benchmark import recover_benchmark
 from pbo_vbt.inputs.model import Benchmark
+from pbo_vbt.inputs.recovery import recover_benchmark
 from pbo_vbt.inputs.screening import SAME, Search
 from pbo_vbt.selection import grid
 from pbo_vbt.selection.criteria import Criteria
