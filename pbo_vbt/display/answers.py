@@ -2,7 +2,7 @@
 
 import math
 
-from pbo_vbt.display.table import SCALE, formatted, if_held, left_out
+from pbo_vbt.display.table import SCALE, formatted, left_out
 from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.inputs.screening import Screening
 from pbo_vbt.results.result import Result
@@ -47,10 +47,18 @@ def cautions(result: Result) -> list[tuple[str, str]]:
         found.append(f"rests on {counted(winner.trades, 'closed trade')}{each}")
     elif winner.spells < FEW_TRADES and winner.exposure < _OFTEN_IN_CASH:
         found.append(f"rests on {counted(winner.spells, 'spell')} in the market")
-    if _advice(result) != _NOTHING and result.deflation.sharpe <= if_held(result, result.benchmark_sharpe):
+    if _advice(result) != _NOTHING and result.deflation.sharpe <= result.benchmark_sharpe:
         found.append(f"has no higher Sharpe ratio than {benchmark_name(result)}")
-    care, missing = ("Take care", f"The winner {', and '.join(found)}."), left_out(result)
-    return [care] * bool(found) + [("Left out", f"{as_text(missing)}.")] * bool(missing)
+    texts = {"Take care": found and f"The winner {', and '.join(found)}.", "Left out": _missing(result)}
+    return [(title, text) for title, text in texts.items() if text]
+
+
+def _missing(result: Result) -> str:
+    if result.share_at_hand == 1:
+        return ""
+    names = as_text(left_out(result))
+    at_hand = f"PBO covers only the trials at hand: {percent(result.share_at_hand)} of those tried."
+    return f"{names}. {at_hand}" if names else at_hand
 
 
 def _choice(result: Result) -> str:
@@ -71,12 +79,12 @@ def _edge(result: Result) -> str:
     if result.benchmark == "cash":
         unknown = has_edge and result.options.benchmark is None
         return f"{text}." + " To rule out a rising market, pass its returns as benchmark=." * unknown
-    sharpe = if_held(result, result.benchmark_sharpe)
-    return f"{text}." if math.isnan(sharpe) else f"{text}, whose Sharpe ratio is {number(sharpe)}."
+    sharpe = result.benchmark_sharpe
+    return f"{text}." if math.isnan(sharpe) else f"{text}, whose Sharpe ratio is {ratio(result, sharpe)}."
 
 
 def _trade(result: Result) -> str:
-    name, sharpe = result.best_name, number(result.deflation.sharpe)
+    name, sharpe = result.best_name, ratio(result, result.deflation.sharpe)
     unit = "Sharpe ratio" if result.annualising.known else "Sharpe ratio per row"
     if result.adaptive:
         judge = "Judge by the holdout, if the optimiser never scored its rows"
@@ -87,9 +95,10 @@ def _trade(result: Result) -> str:
     if result.verdict.code == "ruined":
         return f"{text} It went bust."
     if math.isnan(result.expected_sharpe):
-        return f"{text} Its returns never vary."
-    low, high = map(number, result.sharpe_interval)
-    text += f"\nBacktest {unit} {sharpe}; expect {number(result.expected_sharpe)} (90%: {low} to {high})."
+        why = "too many trials are missing" if result.share_at_hand < 1 else "its returns never vary"
+        return f"{text}\nBacktest {unit} {sharpe}. What to expect is not known, as {why}."
+    expected, low, high = (ratio(result, at) for at in (result.expected_sharpe, *result.sharpe_interval))
+    text += f"\nBacktest {unit} {sharpe}; expect {expected} (90%: {low} to {high})."
     if advice != _NOTHING and result.n_contenders > 1:
         text += f" Any of {result.n_contenders:,} trials may be the true best."
     return text
@@ -112,7 +121,7 @@ def _holdout_fault(result: Result) -> str:
         return "The winner has no score there. "
     if result.break_even is not None and holdout.score <= result.break_even:
         return "The winner did not earn. "
-    if result.metric_name == "sharpe" and holdout.score < if_held(result, holdout.benchmark_sharpe):
+    if result.metric_name == "sharpe" and holdout.score < holdout.benchmark_sharpe:
         return "The winner trailed the benchmark. "
     return "The winner fell to the bottom half. " * (holdout.rank <= 0.5)
 
@@ -120,14 +129,14 @@ def _holdout_fault(result: Result) -> str:
 def _holdout(result: Result) -> str:
     holdout = result.holdout
     assert holdout is not None
-    market = if_held(result, holdout.benchmark_sharpe)
+    market = holdout.benchmark_sharpe
     text = (
         f"{_holdout_fault(result)}{result.metric_title} {number(holdout.score)} over the last "
         f"{length(in_years(result, holdout.n_obs), holdout.n_obs)}, ahead of {percent(holdout.rank)} of the "
         "other trials."
     )
     if result.benchmark != "cash" and not math.isnan(market):
-        text += f" The benchmark's Sharpe ratio there is {number(market)}."
+        text += f" The benchmark's Sharpe ratio there is {ratio(result, market)}."
     return text
 
 
@@ -154,6 +163,11 @@ def length(years: float, rows: int) -> str:
     if years >= 0.95:
         return f"{years:.1f} years"
     return counted(round(years * 365.25), "day") if years * 365.25 >= 2 else counted(rows, "row")
+
+
+def ratio(result: Result, sharpe: float) -> str:
+    """A Sharpe ratio. One per row is small, and needs another decimal."""
+    return "n/a" if math.isnan(sharpe) else f"{sharpe:z.{2 if result.annualising.known else 3}f}"
 
 
 def number(value: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from pbo_vbt.display import table
-from pbo_vbt.display.answers import counted, number
+from pbo_vbt.display.answers import counted, number, ratio
 from pbo_vbt.inputs.labels import as_text, describe
 from pbo_vbt.inputs.screening import Screening
 from pbo_vbt.results.grouped import Grouped
@@ -31,7 +31,7 @@ def cells(grouped: Grouped, groups: list[Any]) -> Cells:
         "Verdict": [result.verdict.code for result in results],
         "PBO": [f"{result.pbo:.3f}" for result in results],
         "Edge p": [f"{result.edge_p_value:.3f}" for result in results],
-        "Expect": [number(result.expected_sharpe) for result in results],
+        "Expect": [ratio(result, result.expected_sharpe) for result in results],
     }
     if all(result.adaptive for result in results):
         del columns["PBO"], columns["Edge p"], columns["Expect"]
@@ -43,8 +43,9 @@ def cells(grouped: Grouped, groups: list[Any]) -> Cells:
 
 def _best(grouped: Grouped, result: Result) -> str:
     """Without the levels that name the group."""
-    names, best = result.labels.names, result.best
-    own = [level for level, name in enumerate(names) if name not in grouped.levels]
+    labels, best = result.labels, result.best
+    names = labels.names
+    own = [at for at, name in enumerate(names) if name not in grouped.levels or len(labels.unique(at)) > 1]
     if not 0 < len(own) < len(names) or not result.best_name.endswith(describe(names, best)):
         return result.best_name
     values = [best[level] for level in own]

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from pbo_vbt.display.answers import benchmark_name, counted, length, number, sentence
+from pbo_vbt.display.answers import counted, length, number, ratio, sentence
 from pbo_vbt.display.table import first_of, left_out
 from pbo_vbt.inputs.groups import ASSET_LEVELS
 from pbo_vbt.inputs.labels import as_text
@@ -32,7 +32,7 @@ def search(result: Result, group: str = "") -> list[tuple[str, str]]:
         "Costs": UNKNOWN if math.isnan(cost) else _costs(cost),
         "Grid": "\n".join([f"{len(labels):,} trials, of which {result.n_trials:,} were scored", *grid]),
         "Rule": sentence(result.rule),
-        "Benchmark": f"Cash, at {rate:g} a row" if benchmark_name(result) == "cash" else result.benchmark,
+        "Benchmark": result.benchmark + f", with a risk-free return of {rate:g} a row" * bool(rate),
         "Method": f"{result.n_splits:,} splits of {options.S} blocks into halves, with seed {options.seed}",
         "Set aside": str(result.screening),
         "Left out": left_out(result),
@@ -42,11 +42,14 @@ def search(result: Result, group: str = "") -> list[tuple[str, str]]:
 
 def winner(result: Result) -> list[tuple[str, str]]:
     found, each = result.winner, " on each asset, on average" * bool(result.winner.assets)
-    knows_trades = not math.isnan(found.trades)
+    knows_trades, sharpe = not math.isnan(found.trades), ratio(result, result.deflation.sharpe)
     return [
         ("Parameters", result.best_name),
-        ("Sharpe ratio", number(result.deflation.sharpe) + " per row" * (not result.annualising.known)),
-        ("Max drawdown", f"{found.max_drawdown:.1%}" if result.compounds else "Not defined for P&L"),
+        (
+            "Sharpe ratio",
+            sharpe + " per row" * (not result.annualising.known),
+        ),
+        ("Max drawdown", f"{found.max_drawdown:.1%}" if result.compounds else number(found.max_drawdown)),
         ("Closed trades", f"{found.trades:,.0f}{each}" if knows_trades else UNKNOWN),
         ("Exposure", f"{found.exposure:.0%} of rows with a {'position' if knows_trades else 'return'}{each}"),
         (

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.inputs import labels
-from pbo_vbt.inputs.recovery import SCALED
 from pbo_vbt.results.result import Result
 from pbo_vbt.results.scope import history, in_years
 
@@ -50,7 +49,7 @@ def _choice(result: Result) -> list[Row]:
     return [
         Row("pbo", "PBO", result.pbo),
         *[Row("sampling_error", "PBO Sampling Error", error)] * bool(error),
-        Row("luck", "PBO by Luck", result.luck),
+        Row("luck", "PBO by Luck", math.nan if result.adaptive else result.luck),
         Row("null_low", "PBO by Luck, 5%", low),
         Row("null_high", "PBO by Luck, 95%", high),
         Row("p_value", "P-Value", result.p_value),
@@ -63,7 +62,7 @@ def _edge(result: Result) -> list[Row]:
     return [
         Row("edge_p_value", "Edge P-Value", result.edge_p_value),
         Row("benchmark", "Benchmark", result.benchmark),
-        Row("benchmark_sharpe", "Benchmark's Sharpe Ratio", if_held(result, result.benchmark_sharpe)),
+        Row("benchmark_sharpe", "Benchmark's Sharpe Ratio", result.benchmark_sharpe),
     ]
 
 
@@ -88,11 +87,10 @@ def _expectation(result: Result) -> list[Row]:
 def _holdout(result: Result) -> list[Row]:
     if (holdout := result.holdout) is None:
         return []
-    market = if_held(result, holdout.benchmark_sharpe)
     return [
         Row("holdout_score", f"Holdout {result.metric_title}", holdout.score),
         Row("holdout_rank", "Holdout Rank", holdout.rank),
-        Row("holdout_benchmark_sharpe", "Holdout Benchmark's Sharpe Ratio", market),
+        Row("holdout_benchmark_sharpe", "Holdout Benchmark's Sharpe Ratio", holdout.benchmark_sharpe),
         Row("holdout_start", "Holdout Start", labels.name_row(pd.Index([holdout.start]), 0)),
         Row("holdout_n_obs", "Holdout Observations", holdout.n_obs),
     ]
@@ -153,11 +151,6 @@ def _search(result: Result) -> list[Row]:
         Row("screening_summary", "Screening", str(result.screening)),
         *[Row("left_out_summary", "Left Out", missing)] * bool(missing),
     ]
-
-
-def if_held(result: Result, figure: float) -> float:
-    """A figure of the benchmark, or NaN where its sign and size are not known."""
-    return math.nan if result.benchmark == SCALED else figure
 
 
 def left_out(result: Result) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.inputs.labels import as_text
+from pbo_vbt.results.validation.yardsticks import Scale
 from pbo_vbt.selection.grid import on_edge
 from pbo_vbt.selection.scoring import Scoring
 
@@ -16,7 +17,7 @@ class Winner:
     """Over every row given. Across assets, trades and exposure are the mean over them."""
 
     max_drawdown: float
-    """Negative. NaN for P&L."""
+    """Negative: a share of the peak or, for P&L, an amount."""
     trades: float
     """Closed trades. NaN where the source knows none."""
     spells: int
@@ -34,13 +35,9 @@ class Winner:
 def describe_winner(scoring: Scoring, best: int, returns: np.ndarray, compounds: bool) -> Winner:
     search, accounts = scoring.search, scoring.reader.matrix.accounts
     returns = returns[~np.isnan(returns)]
-    active, drawdown, trades, cost = returns != 0, math.nan, math.nan, math.nan
+    active, trades, cost = returns != 0, math.nan, math.nan
     positions = np.sort(scoring.reader.positions[scoring.assets(np.array([best]))[:, 0]])
     exposure = active.mean()
-    if compounds:
-        with np.errstate(all="ignore"):
-            equity = np.cumprod(np.maximum(1 + returns, 0))
-            drawdown = float((equity / np.maximum(np.maximum.accumulate(equity), 1)).min() - 1)
     if accounts is not None:
         cost = float(np.mean([accounts.cost(position) for position in positions]))
         trades = len(accounts.closed_trades(positions).row) / len(positions)
@@ -49,6 +46,7 @@ def describe_winner(scoring: Scoring, best: int, returns: np.ndarray, compounds:
     labels = search.matrix.labels
     labels = labels if len(search.positions) == len(labels) else labels[search.positions]
     assets = _names(scoring.reader.matrix.labels.take(positions))
+    drawdown = Scale(scoring.periods, 0.0, compounds).performance(returns).max_drawdown
     return Winner(drawdown, trades, spells, float(exposure), on_edge(labels, best), cost, assets)
 
 

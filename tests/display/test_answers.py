@@ -136,9 +136,16 @@ def test_trials_that_were_left_out_are_named():
 
     result = pbo(Study())
     text = r"5 excluded: [a=0\x1b], [a=1\x1b], [a=2\x1b] and 2 more"
-    assert said(result, "Left out") == f"{text}."
+    assert said(result, "Left out") == f"{text}. PBO covers only the trials at hand: 80% of those tried."
     assert dict(result.table())["Left Out"] == text
     assert len(result.to_dict()["left_out"]["excluded"]) == 5
+
+
+def test_the_best_of_a_larger_search_promises_no_sharpe_ratio():
+    result = pbo(SKILL, n_trials=40)
+    assert said(result, "Left out") == "PBO covers only the trials at hand: 50% of those tried."
+    assert said(result, "What to trade?").startswith("No clear choice")
+    assert said(result, "What to trade?").endswith("not known, as too many trials are missing.")
 
 
 def test_lengths_are_in_years_only_where_a_year_is_known():

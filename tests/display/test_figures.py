@@ -1,5 +1,6 @@
 import html
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from pbo_vbt import regimes
 from pbo_vbt.audit import pbo
 from pbo_vbt.display import figures
 from pbo_vbt.errors import OptionError, ReturnsUnavailableError
+from pbo_vbt.inputs import model
+from pbo_vbt.inputs.recovery import SCALED
 
 MARKUP = '<a href="x">$a$</a> &lt;'
 
@@ -257,3 +260,65 @@ def test_panels_of_many_groups_keep_the_worst_and_say_so():
         map(grouped.name, grouped.pbo.nlargest(12).index)
     )
     assert "12 of 14 groups" in fig.layout.title.text
+
+
+def test_equity_shows_a_benchmark_only_where_it_could_be_held(returns):
+    market = regimes.null(240, 1, seed=1)[0]
+    drawn = traces("equity", pbo(returns, S=8, benchmark=market))
+    np.testing.assert_allclose(drawn["Benchmark"]["y"], (1 + market).cumprod())
+    long_and_short = pbo(np.sign(returns.rolling(20, 1).sum()).mul(market, axis=0), S=8)
+    assert long_and_short.benchmark == SCALED
+    for without in (long_and_short, pbo(returns, S=8), pbo(returns * 1e4, S=8, benchmark=market)):
+        assert "Benchmark" not in traces("equity", without)
+
+
+def test_equity_reads_a_few_trials_at_a_time(monkeypatch):
+    returns = regimes.null(40_000, 40)
+    result = pbo(returns, S=4)
+    whole = traces("equity", result)["Trials"]["y"]
+    monkeypatch.setattr(model, "_CELLS_IN_A_PART", 80_000)
+    tracemalloc.start()
+    in_parts, peak = traces("equity", result)["Trials"]["y"], tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(in_parts, whole)
+    assert peak < returns.to_numpy().nbytes / 2
+
+
+def test_an_adaptive_result_draws_nothing_out_of_sample(returns):
+    result = pbo(returns, S=8, adaptive=True, holdout=40)
+    assert titles(result.plot()) == [figures.PANELS[name].title for name in ("wins", "equity")]
+    with pytest.raises(OptionError, match="adaptive"):
+        result.plot("logits")
+    assert len(traces("equity", result)["Best"]["y"]) == 200
+    assert len(titles(pbo(returns, S=8, adaptive=True, by="fast").plot())) == 3
+
+
+def test_splits_without_a_winner_are_counted(returns):
+    result = pbo(returns, S=8, require={"sharpe": pbo(returns).deflation.sharpe * 0.99})
+    missing = round(result.unqualified * 70)
+    assert missing > 0
+    red = picture("logits", result).traces[0]
+    assert red["y"] @ red["width"] == pytest.approx(result.pbo)
+    note = f"{70 - missing} of 70 splits shown; {missing} have no winner"
+    assert picture("degradation", result).key[1] == [note]
+    assert np.sum(picture("wins", result).traces[0]["z"]) == pytest.approx(1 - result.unqualified)
+    assert "had no winner" in picture("wins", result).key[1][0]
+    assert len(titles(result.plot())) == 6
+
+
+def test_the_star_is_on_the_best_of_a_plateau_that_is_a_copy():
+    returns = search(product(window=range(7)))
+    returns.iloc[:, 3:] = returns.iloc[:, [3, 3, 3, 3]].to_numpy() + 0.02
+    result = pbo(returns, S=8, select="plateau")
+    bars, star = picture("wins", result).traces
+    assert result.best_position not in result.positions
+    assert bars["hovertext"][star["x"][0]] == str(result.best_position)
+
+
+def test_every_panel_draws_a_trade_metric_across_assets():
+    labels, random = product(window=range(4), symbol=["A", "B"]), np.random.default_rng(0)
+    close = pd.DataFrame(np.tile((1 + regimes.null(200, 2)).cumprod(), 4), columns=labels)
+    portfolio = vbt.Portfolio.from_signals(close, *(random.random((2, 200, 8)) < 0.05))
+    result = pbo(portfolio, S=4, metric="profit_factor", across="symbol", holdout=40)
+    assert len(titles(result.plot())) == 6
+    assert picture("wins", result).xaxis["title_text"] == "window"

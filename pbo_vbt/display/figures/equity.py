@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.display.figures.picture import Picture, curve
-from pbo_vbt.display.figures.style import colour, literal, swatch
+from pbo_vbt.display.figures.style import colour, literal, surface, swatch
 from pbo_vbt.inputs.model import in_parts
 from pbo_vbt.inputs.recovery import SCALED
 from pbo_vbt.results.result import Result
@@ -37,16 +37,16 @@ def equity(result: Result) -> Picture:
         line={"color": colour("field", 0.4 if n > RIVALS else 0.9), "width": 0.8},
     )
 
-    def marked(returns: pd.Series, role: str, name: str) -> dict[str, Any]:
+    def marked(returns: pd.Series, role: str, name: str, **line: Any) -> dict[str, Any]:
         values = _accumulate(returns.fillna(0).to_numpy(), result.compounds)
         turns = _turning_points(values)
-        return curve(time[turns], values[turns], role, name, hovertemplate="%{x}: %{y:.4g}")
+        return curve(time[turns], values[turns], role, name, line=line, hovertemplate="%{x}: %{y:.4g}")
 
     curves = [marked(result.best_returns, "winner", "Best")]
     # A benchmark's returns do not add up in the units of P&L.
     market = result.benchmark_returns if result.compounds and result.benchmark != SCALED else None
     if market is not None:
-        curves.insert(0, marked(market, "holds", "Benchmark"))
+        curves.insert(0, marked(market, "field", "Benchmark", color=surface()[1], width=1.2))
 
     yaxis: dict[str, Any] = {
         "title_text": "Value of 1 invested" if result.compounds else "Cumulative P&amp;L"
@@ -57,7 +57,7 @@ def equity(result: Result) -> Picture:
         yaxis = {"title_text": "Value of 1 invested (log scale)", "type": "log", "minorloglabels": "complete"}
     key = [swatch("━", "field", f"All {n} trials" if len(sample) == n else f"{len(sample)} of {n:,} trials")]
     if market is not None:
-        key.insert(0, swatch("━", "holds", f"Benchmark: {result.benchmark.partition(',')[0]}"))
+        key.insert(0, f"━ Benchmark: {result.benchmark.partition(',')[0]}")
     return Picture(
         [others, *curves],
         key=[[swatch("━", "winner", f"Best: {literal(result.best_name)}")], key],
