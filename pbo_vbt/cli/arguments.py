@@ -17,7 +17,7 @@ FLAGS = {
     "by=False": "--pool",
     "screen=False": "--no-screen",
     "partial=True": "--partial",
-    "equity.pct_change()": "--equity, and --drop NAME leaves out a column that is no trial",
+    "equity.pct_change()": "--equity (or --drop NAME, for a column that is no trial)",
     "benchmark=": "--benchmark",
     "across=": "--across",
     "require=": "--require",
@@ -71,6 +71,10 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
 
     if args.max_pbo is not None and not 0 <= args.max_pbo <= 1:
         raise OptionError(f"--max-pbo takes a probability from 0 to 1, such as 0.2, not {args.max_pbo:g}.")
+    if (args.title or args.notes) and not args.html:
+        raise OptionError("--title and --notes go into the report. Name its file with --html FILE.")
+    if args.switch_cost is not None and not args.walk_forward:
+        raise OptionError("--switch-cost is charged in a walk-forward. Add --walk-forward TRAIN TEST.")
     # An option without its flag is left out, so that the library's default holds.
     options = {field.name: getattr(args, field.name) for field in fields(Options) if field.name in args}
     if args.pool:
@@ -120,6 +124,8 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="Print JSON in place of the short answer.")
     add("--stats", action="store_true", help="Print every figure in place of the short answer.")
     add("--html", metavar="FILE", type=Path, help="Also write a report with figures.")
+    add("--title", metavar="TEXT", help="The title of that report.")
+    add("--notes", metavar="TEXT", help="Your own words for that report.")
     add(
         "--walk-forward",
         nargs=2,
@@ -127,6 +133,7 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
         type=number_or_name,
         help="Also replay the choice on rolling windows: spans such as 3Y 6M, or numbers of rows.",
     )
+    add("--switch-cost", metavar="X", type=float, help="The return that it loses at each change of trial.")
 
     add = parser.add_argument_group("gates").add_argument
     add("--max-pbo", metavar="X", type=float, help="Fail unless every group has a PBO of X or less.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from pbo_vbt.audit import pbo
 from pbo_vbt.cli.arguments import FAILED, PASSED
+from pbo_vbt.display.table import as_text
 from pbo_vbt.errors import OptionError
 from pbo_vbt.files import read
 from pbo_vbt.reports import GroupedResult, PBOResult
@@ -21,34 +22,27 @@ def audit(args: Namespace, options: dict[str, Any]) -> int:
         _check_destination(args.html, args.path)
     source = _source(args, options)
     result = pbo(source, **options)
+    replay = None
+    if args.walk_forward:
+        train, test = args.walk_forward
+        replay = result.walk_forward(train=train, test=test, switch_cost=args.switch_cost)
     if args.html:
-        result.to_html(args.html)
-    replay = args.walk_forward and result.walk_forward(train=args.walk_forward[0], test=args.walk_forward[1])
+        result.to_html(args.html, title=args.title, notes=args.notes)
 
-    limits = [] if args.max_pbo is None else [f"--max-pbo {args.max_pbo:g}"]
-    limits += [f"--verdict {code}" for code in args.verdicts or ()]
-    failures = _failures(result, args.max_pbo, args.verdicts) if limits else []
+    gate = _gate(result, args.max_pbo, args.verdicts)
     if args.json:
-        gate = {
-            "max_pbo": args.max_pbo,
-            "verdicts": args.verdicts,
-            "passed": not failures,
-            "failures": failures,
-        }
-        figures = result.to_dict() | ({"walk_forward": replay.to_dict()} if args.walk_forward else {})
-        print(json.dumps(figures | {"gate": gate if limits else None}, indent=2, allow_nan=False))
+        figures = result.to_dict() | ({} if replay is None else {"walk_forward": replay.to_dict()})
+        print(json.dumps(figures | {"gate": gate}, indent=2, allow_nan=False))
     else:
-        print(_all_rows(result) if args.stats else result, flush=True)
-        if args.walk_forward:
-            print(f"\n{replay}", flush=True)
-    if limits:
-        print(
-            f"{'Failed' if failures else 'Passed'} {' '.join(limits)}.",
-            *failures,
-            sep="\n  ",
-            file=sys.stderr,
-        )
-    return FAILED if failures else PASSED
+        answer = _all_rows(result) if args.stats else str(result).replace("stats()", "--stats")
+        print(answer if replay is None else f"{answer}\n\n{replay}", flush=True)
+    if gate is None:
+        return PASSED
+    flags = [] if args.max_pbo is None else [f"--max-pbo {args.max_pbo:g}"]
+    flags += [f"--verdict {code}" for code in args.verdicts or ()]
+    outcome = f"{'Passed' if gate['passed'] else 'Failed'} {' '.join(flags)}."
+    print(outcome, *gate["failures"], sep="\n  ", file=sys.stderr)
+    return PASSED if gate["passed"] else FAILED
 
 
 def _source(args: Namespace, options: dict[str, Any]) -> Any:
@@ -82,9 +76,14 @@ def _all_rows(result: PBOResult | GroupedResult) -> str:
     if isinstance(result, GroupedResult):
         tables = {group: _all_rows(scored) for group, scored in result.items()} | result.errors
         return "\n\n".join(f"{result.name(group)}\n{table}" for group, table in tables.items())
-    rows = result.table()
-    width = max(len(title) for title, _ in rows)
-    return "\n".join(f"{title:{width}}  {value}" for title, value in rows)
+    return as_text(result.table())
+
+
+def _gate(result: PBOResult | GroupedResult, limit: float | None, verdicts: list[str] | None) -> dict | None:
+    if limit is None and not verdicts:
+        return None
+    failures = _failures(result, limit, verdicts)
+    return {"max_pbo": limit, "verdicts": verdicts, "passed": not failures, "failures": failures}
 
 
 def _failures(

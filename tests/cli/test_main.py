@@ -57,7 +57,7 @@ def test_defaults_are_those_of_the_library():
 
 @pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
 def test_prints_the_result(audit, frame):
-    assert audit(frame) == (0, f"{pbo(frame, S=8)}\n", "")
+    assert audit(frame) == (0, f"{pbo(frame, S=8)}\n".replace("stats()", "--stats"), "")
 
 
 @pytest.mark.parametrize(
@@ -156,16 +156,17 @@ def test_adaptive_trials_have_no_pbo_to_pass_with(audit):
 @pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
 def test_stats_prints_every_row(audit, frame):
     result = pbo(frame, S=8) if frame is ONE_ASSET else pbo(frame, S=8)["Y"]
-    printed = [line.split() for line in audit(frame, "--stats")[1].splitlines()]
-    assert all(" ".join(row).split() in printed for row in result.table())
+    printed = " ".join(audit(frame, "--stats")[1].split())
+    assert all(" ".join(row) in printed for row in result.table())
 
 
 @pytest.mark.parametrize(("frame", "train", "test"), [(ONE_ASSET, "3M", "1M"), (NOISE, 100, 30)])
 def test_a_walk_forward_follows_the_result(audit, frame, train, test):
     result = pbo(frame, S=8)
-    replay = result.walk_forward(train=train, test=test)
-    assert audit(frame, f"--walk-forward {train} {test}")[1] == f"{result}\n\n{replay}\n"
-    printed = json.loads(audit(frame, f"--walk-forward {train} {test} --json")[1])
+    replay = result.walk_forward(train=train, test=test, switch_cost=0.01)
+    flags = f"--walk-forward {train} {test} --switch-cost 0.01"
+    assert audit(frame, flags)[1] == f"{audit(frame)[1]}\n{replay}\n"
+    printed = json.loads(audit(frame, f"{flags} --json")[1])
     assert printed == as_json(result) | {"walk_forward": replay.to_dict()}
 
 
@@ -192,6 +193,7 @@ def test_a_crash_is_no_outcome(audit, monkeypatch):
         ("--verdict good", "holds_up"),
         ("--benchmark QQQ", "QQQ"),
         ("--walk-forward 3Y 6M", "3Y"),
+        ("--title Momentum", "--html"),
         ("--by slow", "slow"),
         ("--by fast --pool", "one of the two"),
         ("--html returns.csv", "overwrite"),
@@ -222,6 +224,12 @@ def test_a_store_and_its_time_axes(audit):
     code, _, err = audit("study")
     assert (code, "--time-axis" in err) == (2, True)
     assert json.loads(audit("study", "--json --time-axis 1")[1])["n_obs"] == 96
+
+
+def test_the_report_has_the_title_and_the_notes(audit):
+    audit(ONE_ASSET, "--html audit.html --title Momentum-2021 --notes Fees-are-left-out")
+    page = Path("audit.html").read_text(encoding="utf-8")
+    assert ("Momentum-2021" in page, "Fees-are-left-out" in page) == (True, True)
 
 
 def test_a_failed_gate_still_writes_the_report(audit):
