@@ -101,7 +101,9 @@ def comparison(found: Validated) -> pd.DataFrame:
 
 def sentences(found: Validated) -> list[str]:
     """What the figures mean, the most important first."""
-    said = [_edge(found), _picks(found)]
+    cost = f"{_amount(found)(found.switching_cost, 2)} in all, " * (found.switching != "none")
+    changes = _counted(round(found.n_changes), "change") + " of pick" + " on a path" * (found.n_paths > 1)
+    said = [_edge(found), *_picks(found), f"{changes}. Switching costs: {cost}{_CHARGED[found.switching]}."]
     if found._latest is not None:
         when = "Pick at the start of the holdout" if found.held_out else "Current pick"
         why = ", as no trial qualifies" * (not len(found._latest))
@@ -119,9 +121,9 @@ def _edge(found: Validated) -> str:
         return "No trial qualified in any training window, so cash was held throughout."
     if has_edge(found):
         lost = ", but they lost money" * (found.performance.annual_return <= 0)
-        return f"The picks show an edge over {over} out of sample (p = {p_value:.3f}){lost}."
+        return f"Out of sample, the picks show an edge over {over} (p = {p_value:.3f}){lost}."
     if not math.isnan(p_value):
-        return f"The picks show no edge over {over} that luck would not give (p = {p_value:.2f})."
+        return f"Out of sample, the picks show no edge over {over} beyond luck (p = {p_value:.2f})."
     said = (
         []
         if found.forward
@@ -134,20 +136,18 @@ def _edge(found: Validated) -> str:
     return " ".join([*said, f"For an edge over {over}, read the audit's edge_p_value."])
 
 
-def _picks(found: Validated) -> str:
+def _picks(found: Validated) -> list[str]:
     said = []
     if not math.isnan(found.mean_rank):
-        said.append(f"Their mean rank was {found.mean_rank:.2f}, where a random pick has 0.50.")
-    if not math.isnan(found.efficiency):
-        doubt = ", which luck or a rising market can give" * (found.efficiency > 0 and not has_edge(found))
-        said.append(f"Efficiency is {found.efficiency:.2f}{doubt}.")
+        rank = f"The picks' mean rank is {found.mean_rank:.2f}, against 0.50 for a random one"
+        said.append(f"{rank}, and their efficiency is {_number(found.efficiency)}.")
+        if not has_edge(found) and (found.mean_rank > 0.5 or found.efficiency > 0):
+            said.append("Neither proves skill: luck or a rising market can lift both.")
     if 0 < found.n_in_cash < found.n_splits:
         said.append(
             f"No trial qualified in {found.n_in_cash:,} of {found.n_splits:,} splits, which held cash."
         )
-    cost = f"{_amount(found)(found.switching_cost, 2)} in all, " * (found.switching != "none")
-    changes = _counted(round(found.n_changes), "change") + " a path" * (found.n_paths > 1)
-    return " ".join([*said, f"{changes}. Switching costs: {cost}{_CHARGED[found.switching]}."])
+    return [" ".join(said)] if said else []
 
 
 def headlines(found: Validated | Settings) -> dict[str, str]:

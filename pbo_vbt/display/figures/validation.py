@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 MOST_PATHS = 40
 PATH_POINTS = 300
 MOST_PICKS = 16
-MOST_BARS = 200
 
 
 def equity(found: Validated) -> Picture:
@@ -93,12 +92,13 @@ def picks(found: Validated) -> Picture:
 
     begins, ends, xaxis = _extents(found)
     ranks, traces = found.picks["rank"].to_numpy(), []
-    for role, chosen in (("holds", ranks > 0.5), ("fails", ranks <= 0.5), ("field", np.isnan(ranks))):
+    for role, chosen in (("holds", ranks > 0.5), ("fails", ranks < 0.5), ("field", ~(abs(ranks - 0.5) > 0))):
         x = np.column_stack([begins, ends, ends * np.nan])[chosen].ravel()
         traces.append(
             curve(x, place[chosen].repeat(3), role, "Picks", line={"width": min(160 / len(names), 12)})
         )
-    key = [swatch("■", "holds", "Beat the median trial out of sample"), swatch("■", "fails", "Did not")]
+    key = [swatch("■", "holds", "Above the median trial out of sample"), swatch("■", "fails", "Below")]
+    key += [swatch("■", "field", "Neither")] * bool(len(traces[-1]["x"]))
     yaxis = ticks(names, len(names)) | {
         "title_text": levels,
         "range": [-0.7, len(names) - 0.3],
