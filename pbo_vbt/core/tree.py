@@ -38,7 +38,9 @@ class Tree:
         for now in np.split(turn.argsort(kind="stable"), np.bincount(turn).cumsum()[:-1]):
             some = slice(None) if len(now) == len(halves) else half[now]
             with np.errstate(all="ignore"):
-                joined[:, some] = self.join(joined[:, some], self.nodes[:, node[now]])
+                longer = self.join(joined[:, some], self.nodes.take(node[now], axis=1))
+            for field, values in zip(joined, longer, strict=True):
+                field[some] = values
         return joined.swapaxes(0, 1)
 
     def _cover(self, halves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

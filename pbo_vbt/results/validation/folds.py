@@ -23,16 +23,17 @@ class Fold(NamedTuple):
         """Without the training rows that lie within `embargo` rows of a test row."""
         if not embargo:
             return self
-        near = rows_of(self.test + np.array([-embargo, embargo]))
-        return Fold(runs_of(np.setdiff1d(rows_of(self.train), near)), self.test)
+        flags = np.zeros(max(self.train.max(initial=0), self.test.max()), bool)
+        flags[rows_of(self.train)] = True
+        for start, end in self.test:
+            flags[max(start - embargo, 0) : end + embargo] = False
+        return Fold(runs_of(flags), self.test)
 
 
-def runs_of(rows: np.ndarray) -> Runs:
-    """`rows` is ascending."""
-    if not len(rows):
-        return np.empty((0, 2), int)
-    breaks = np.flatnonzero(np.diff(rows) > 1)
-    return np.column_stack([rows[np.append(0, breaks + 1)], rows[np.append(breaks, -1)] + 1])
+def runs_of(flags: np.ndarray) -> Runs:
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def rows_of(runs: Runs) -> np.ndarray:
@@ -96,20 +97,19 @@ def _fold(sets: Any, n_rows: int) -> Fold:
             "Each split must be two sets of rows, for training and for testing. A vectorbt splitter needs "
             "one length in set_lens, as in set_lens=(0.7,)."
         )
-    train, test = (_positions(rows, n_rows) for rows in sets)
-    taken = np.zeros(n_rows, bool)
-    taken[train] = True
-    if taken[test].any():
+    train, test = _flags(sets[0], n_rows), _flags(sets[1], n_rows)
+    if (train & test).any():
         raise OptionError("A split tests on rows that it trains on. Use a splitter that keeps them apart.")
     return Fold(runs_of(train), runs_of(test))
 
 
-def _positions(rows: Any, n_rows: int) -> np.ndarray:
-    """Ascending. skfolio gives its test rows as a list of arrays."""
-    found = np.hstack(rows) if isinstance(rows, list) and rows and np.ndim(rows[0]) else np.asarray(rows)
+def _flags(rows: Any, n_rows: int) -> np.ndarray:
+    """skfolio gives its test rows as a list of arrays."""
+    found = np.concatenate(rows) if isinstance(rows, list) and rows and np.ndim(rows[0]) else np.asarray(rows)
     if not found.size:
         raise OptionError("A split has no training rows or no test rows. Give the splitter longer windows.")
     if found.ndim != 1 or found.dtype.kind not in "iu" or found.min() < 0 or found.max() >= n_rows:
         raise OptionError(f"A splitter must give positions of rows, as whole numbers from 0 to {n_rows - 1}.")
-    found = found.astype(np.intp, copy=False)
-    return found if (found[1:] > found[:-1]).all() else np.unique(found)
+    flags = np.zeros(n_rows, bool)
+    flags[found] = True
+    return flags

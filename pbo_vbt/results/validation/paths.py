@@ -8,7 +8,7 @@ import numpy as np
 from pbo_vbt.errors import OptionError
 from pbo_vbt.inputs.model import in_parts
 from pbo_vbt.results import unchanged
-from pbo_vbt.results.validation.folds import Fold, rows_of
+from pbo_vbt.results.validation.folds import Fold
 from pbo_vbt.selection.scoring import Scoring
 
 MOST_PATH_ROWS = 10_000_000
@@ -34,8 +34,8 @@ class Holdings(NamedTuple):
         return cls(csr_array((1 / np.repeat(sizes, sizes), cells), (len(sets), n_trials)), of_split)
 
 
-def splits_of_paths(folds: list[Fold], n_rows: int) -> np.ndarray:
-    """Paths x rows: the p-th split that tests each row, or -1."""
+def lay_out(folds: list[Fold], n_rows: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Paths x rows: the p-th split that tests each row, or -1. Also each split's flat places in that."""
     tests = np.concatenate([fold.test for fold in folds])
     opened = np.bincount(tests[:, 0], minlength=n_rows + 1) - np.bincount(tests[:, 1], minlength=n_rows + 1)
     if (n_paths := opened.cumsum().max()) * n_rows > MOST_PATH_ROWS:
@@ -43,12 +43,12 @@ def splits_of_paths(folds: list[Fold], n_rows: int) -> np.ndarray:
             f"These splits make {n_paths:,} paths, and over {n_rows:,} rows the limit is "
             f"{MOST_PATH_ROWS // n_rows:,}. Ask the splitter for fewer splits."
         )
-    splits, seen = np.full((n_paths, n_rows), -1, np.int32), np.zeros(n_rows, np.intp)
+    splits, free, cells = np.full((n_paths, n_rows), -1, np.int32), np.arange(n_rows), []
     for split, fold in enumerate(folds):
-        rows = rows_of(fold.test)
-        splits[seen[rows], rows] = split
-        seen[rows] += 1
-    return splits
+        cells.append(np.concatenate([free[start:end] for start, end in fold.test]))
+        splits.ravel()[cells[-1]] = split
+        free[cells[-1] % n_rows] += n_rows
+    return splits, cells
 
 
 def held_returns(scoring: Scoring, rows: np.ndarray, shares: Any) -> Iterator[tuple[int, np.ndarray]]:

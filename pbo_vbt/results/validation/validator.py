@@ -14,8 +14,8 @@ from pbo_vbt.inputs.recovery import LONG, SCALED
 from pbo_vbt.options import number
 from pbo_vbt.results.result import Result
 from pbo_vbt.results.validation import windows
-from pbo_vbt.results.validation.folds import Fold, Runs, from_splitter, length, rows_of
-from pbo_vbt.results.validation.paths import Changes, Holdings, held_returns, splits_of_paths
+from pbo_vbt.results.validation.folds import Fold, Runs, from_splitter, length
+from pbo_vbt.results.validation.paths import Changes, Holdings, held_returns, lay_out
 from pbo_vbt.results.validation.picks import Pick, check_top, pick
 from pbo_vbt.results.validation.validated import Validated, label_picks
 from pbo_vbt.results.validation.yardsticks import Scale, average_trial
@@ -100,12 +100,13 @@ class Validator(Generic[Kind]):
         folds = [fold.with_embargo(options.embargo) for fold in folds]
         if options.embargo and max(length(fold.train) for fold in folds) < 2:
             raise OptionError(f"embargo={options.embargo} leaves no training rows. Train on more of them.")
-        splits = splits_of_paths(folds, len(self.rows))
+        splits, cells = lay_out(folds, len(self.rows))
         every = folds if latest is None else [*folds, Fold(latest, latest)]
         picks = pick(self.scoring, self.rows, every, self.top, options.screen)
         picked = [each.trials for each in picks[: len(folds)]]
         holdings = Holdings.of(picked, len(search.positions))
-        paths, in_sample_return = self._stitch(folds, splits, holdings)
+        paths = np.full(splits.shape, np.nan)
+        in_sample_return = self._stitch(folds, cells, holdings, paths.ravel())
 
         changes = Changes.of(splits, holdings)
         switching, costs = self._costs(changes)
@@ -142,17 +143,17 @@ class Validator(Generic[Kind]):
             _seed=options.seed,
         )
 
-    def _stitch(self, folds: list[Fold], splits: np.ndarray, holdings: Holdings) -> tuple[np.ndarray, float]:
-        """Paths x rows, before switching costs, and the annual return over all training rows."""
-        paths, growth = np.full(splits.shape, np.nan), 0.0
-        cells = np.argsort(splits, axis=None, kind="stable")[np.count_nonzero(splits < 0) :]
-        cells_of = np.split(cells, np.cumsum([length(fold.test) for fold in folds])[:-1])
+    def _stitch(
+        self, folds: list[Fold], cells: list[np.ndarray], holdings: Holdings, out: np.ndarray
+    ) -> float:
+        """Put each split's test returns into its `cells` of `out`. Gives the annual return in training."""
+        growth = 0.0
         for holding, returns in held_returns(self.scoring, self.rows, holdings.shares):
             growths = self.scale.growth(returns)
             for split in np.flatnonzero(holdings.of_split == holding):
-                paths.flat[cells_of[split]] = returns[cells_of[split] % len(returns)]
-                growth += growths[rows_of(folds[split].train)].sum()
-        return paths, self.scale.annual_return(growth / sum(length(fold.train) for fold in folds))
+                out[cells[split]] = returns[cells[split] % len(returns)]
+                growth += sum(growths[start:end].sum() for start, end in folds[split].train)
+        return self.scale.annual_return(growth / sum(length(fold.train) for fold in folds))
 
     def _costs(self, changes: Changes) -> tuple[str, np.ndarray]:
         if self.switch_cost is not None:
