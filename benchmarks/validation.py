@@ -121,7 +121,8 @@ def luck() -> None:
             "efficiency over 0.5": np.mean([each.efficiency > 0.5 for each in found]),
             "edge_p_value <= 0.05": np.mean([each.edge_p_value <= 0.05 for each in found]),
         }
-    print(f"Shares of {SEARCHES} searches of {len(pairs)} trials\n{pd.DataFrame(table).T.round(3).to_string()}")
+    print(f"Shares of {SEARCHES} searches of {len(pairs)} trials")
+    print(pd.DataFrame(table).T.round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -25,6 +25,10 @@ _CHARGED = {
     "switch_cost": "charged by switch_cost=",
     "none": "none charged, as the positions are unknown: pass switch_cost=",
 }
+_SURVIVORS = (
+    "Many of the trials that were tried are not at hand. If these were kept for their scores, the picks "
+    "have seen the test rows, and their figures are too good. Audit all the trials."
+)
 _SIGNIFICANT = 0.05
 _NAMED = 3
 
@@ -88,7 +92,7 @@ def heading(found: Validated) -> str:
 
 def comparison(found: Validated) -> pd.DataFrame:
     """The picks beside the yardsticks, as text."""
-    own = "Out of Sample" if found.n_paths == 1 else "Mean of the Paths"
+    own = "Out of Sample" if len(found.path_stats) == 1 else "Mean of the Paths"
     each = {own: found.performance} | {title: found.performance_of(key) for key, title in YARDSTICKS.items()}
     cells = [_as_cells(figures, found) for figures in each.values()]
     titles = [
@@ -119,6 +123,8 @@ def _edge(found: Validated) -> str:
     p_value, over = found.edge_p_value, found.benchmark.partition(",")[0].replace("given", "the benchmark")
     if found.n_in_cash == found.n_splits:
         return "No trial qualified in any training window, so cash was held throughout."
+    if found.may_be_survivors:
+        return _SURVIVORS
     if has_edge(found):
         lost = ", but they lost money" * (found.performance.annual_return <= 0)
         return f"Out of sample, the picks show an edge over {over} (p = {p_value:.3f}){lost}."
@@ -174,7 +180,7 @@ def headlines(found: Validated | Settings) -> dict[str, str]:
 def group_sentences(each: list[Any]) -> list[str]:
     """`each` holds the validation, or the table of settings, of every group."""
     if isinstance(each[0], Settings):
-        return [A_SEARCH_TOO, _switching([table.shortest for table in each])]
+        return [A_SEARCH_TOO, *_caveats([table.shortest for table in each])]
     tested = sum(not math.isnan(found.edge_p_value) for found in each)
     edges = (
         f"{sum(map(has_edge, each)):,} of {_counted(tested, 'group')} show an edge out of sample. Luck gives "
@@ -182,7 +188,7 @@ def group_sentences(each: list[Any]) -> list[str]:
         if tested
         else "These splits give no test of an edge: read the audit's edge_p_value."
     )
-    return [f"{edges} {_switching(each)}"]
+    return [edges, *_caveats(each)]
 
 
 def settings_heading(table: Settings) -> str:
@@ -200,8 +206,8 @@ def settings_sentences(table: Settings) -> list[str]:
         for key, title in YARDSTICKS.items()
     )
     return [
-        f"On the same rows: the median setting {_number(np.median(table.sharpe))}, {beside}. "
-        + _switching([table.shortest]),
+        f"On the same rows: the median setting {_number(np.median(table.sharpe))}, {beside}.",
+        *_caveats([table.shortest]),
         f"{A_SEARCH_TOO} The settings share one history, so they often agree by luck.",
     ]
 
@@ -214,8 +220,9 @@ def as_html(title: str, cells: pd.DataFrame, said: list[str]) -> str:
     return in_notebook(cells.to_html(), title, *said)
 
 
-def _switching(each: list[Validated]) -> str:
-    return f"Switching costs: {_CHARGED[each[0].switching]}."
+def _caveats(each: list[Validated]) -> list[str]:
+    survivors = [_SURVIVORS] * any(found.may_be_survivors for found in each)
+    return [*survivors, f"Switching costs: {_CHARGED[each[0].switching]}."]
 
 
 def _as_cells(figures: Performance, found: Validated) -> list[str]:

@@ -32,7 +32,7 @@ from pbo_vbt.results.winner import Winner, describe_winner
 from pbo_vbt.selection.reader import Reader
 from pbo_vbt.selection.selection import Selection
 
-_ENOUGH_AT_HAND = 0.8
+ENOUGH_AT_HAND = 0.8
 
 
 class Scores(NamedTuple):
@@ -439,7 +439,7 @@ class Result:
         # The trials at hand may be the best of many, and then nothing in them shows how lucky they were.
         return (
             found
-            if self.share_at_hand >= _ENOUGH_AT_HAND
+            if self.share_at_hand >= ENOUGH_AT_HAND
             else Expectation(math.nan, (math.nan, math.nan), found.contenders)
         )
 

@@ -1,5 +1,7 @@
 """What a change of pick costs."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,7 +82,7 @@ def test_switch_cost_is_charged_on_the_share_that_changes(top):
     result = pbo_vbt.pbo(loop.grid(0), S=4)
     free, found = (result.walk_forward(60, 10, top=top, switch_cost=cost) for cost in (None, 0.01))
     sets = [{each} if top == 1 else set(each) for each in found.picks["trial"]]
-    moved = np.array([0] + [len(new - old) / top for old, new in zip(sets, sets[1:], strict=False)])
+    moved = np.array([0] + [len(new - old) / top for old, new in pairwise(sets)])
     expected = 1 + free.returns.to_numpy()
     expected[::10] *= 1 - 0.01 * moved
     np.testing.assert_allclose(1 + found.returns, expected)

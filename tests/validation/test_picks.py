@@ -137,6 +137,20 @@ def test_a_trial_that_is_idle_or_earns_interest_in_a_window_is_not_picked():
     assert found.picks["is_score"][0] < 0
 
 
+def test_an_account_that_went_bust_in_training_is_not_picked():
+    returns = loop.grid(5) - 0.003
+    returns.iloc[:120, 0] += 0.04
+    returns.iloc[120, 0] = -1.0
+    found = audit(returns, metric="mean").walk_forward(100, 50, anchored=True)
+    assert [trial == (1, 10) for trial in [*found.picks["trial"], found.current]] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+    assert found.performance.annual_return == found.performance.max_drawdown == -1
+
+
 def test_a_window_in_which_no_trial_qualifies_holds_cash():
     returns = loop.grid(6) + 0.005
     returns.iloc[60:120] -= 0.015

@@ -58,7 +58,7 @@ def test_spans_equal_a_plain_loop_over_dates(anchored):
 @pytest.mark.parametrize(
     "spellings",
     [
-        ["6M", "2Q", "0.5Y", "6ME", "6 months"],
+        ["6M", "2Q", "0.5Y", "6ME", "6 months", pd.DateOffset(months=6)],
         ["2W", "14d", "336h", datetime.timedelta(14), np.timedelta64(14, "D"), 10, np.int64(10)],
     ],
 )
@@ -115,7 +115,19 @@ def test_every_kind_of_date_takes_spans(kind):
     [
         *(
             ({"train": bad}, "not a length")
-            for bad in ["6m", "0D", "-1Y", "1.5M", "soon", 0, 2.5, True, None, "9" * 30 + "D"]
+            for bad in [
+                "6m",
+                "0D",
+                "-1Y",
+                "1.5M",
+                "soon",
+                0,
+                2.5,
+                pd.DateOffset(month=6),
+                True,
+                None,
+                "9" * 30 + "D",
+            ]
         ),
         ({"train": "5Y"}, "nothing to test"),
         ({"train": "99999D"}, "nothing to test"),

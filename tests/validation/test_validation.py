@@ -79,6 +79,15 @@ def test_a_rising_market_is_not_called_an_edge():
     assert edges <= 8  # Luck gives 3 on average, and over 8 in under 1% of such runs.
 
 
+def test_the_survivors_of_a_larger_search_show_no_edge():
+    returns = regimes.null(1000, 1000)
+    survivors = returns[returns.mean().nlargest(10).index]
+    assert audit(survivors).walk_forward(250, 50).edge_p_value < 0.05
+    result = audit(survivors, n_trials=1000)
+    assert np.isnan(result.walk_forward(250, 50).edge_p_value)
+    assert all("not at hand" in text(result.walk_forward(250, test)) for test in (50, [50, 100]))
+
+
 def test_a_real_edge_is_found():
     found = audit(regimes.planted(0.25, 3, 1000, 30)).walk_forward(250, 50)
     assert "the picks show an edge over cash" in text(found)

@@ -17,6 +17,7 @@ from pbo_vbt.core.splits import halves_in_a_chunk
 from pbo_vbt.core.survey import ACTIVE, SURVEY, VALID
 from pbo_vbt.core.tree import Tree
 from pbo_vbt.errors import OptionError
+from pbo_vbt.inputs.model import in_parts
 from pbo_vbt.inputs.screening import SAME, Search, is_constant, merge_copies
 from pbo_vbt.results import unchanged
 from pbo_vbt.results.validation.folds import Fold, as_masks, length
@@ -56,6 +57,7 @@ def pick(scoring: Scoring, rows: np.ndarray, folds: list[Fold], top: float, scre
     replay = _Replay.of(scoring, rows, np.append(rows, rows[-1] + 1)[edges])
     surveys = Tree(_survey(search, replay.bounds))
     scorer, rule = replay.on_pieces(replay.bounds)
+    bust, bust_piece = _ruins(search, replay.bounds)
 
     picks, size = [], halves_in_a_chunk(n_read)
     for start in range(0, len(folds), size):
@@ -66,6 +68,7 @@ def pick(scoring: Scoring, rows: np.ndarray, folds: list[Fold], top: float, scre
         idle = is_constant(sums.swapaxes(0, 1)) if screen else sums[:, ACTIVE] == 0
         out = idle | (sums[:, VALID] != lengths) | (lengths < 2)
         merits = rule.merits(np.where(out, -np.inf, scores), rule.qualifies(train))
+        merits[:, bust] = np.where(train[:, bust_piece], -np.inf, merits[:, bust])
         shown = scorer.shown(scores, train), scorer.figures(test)
         for merit, own_sums, active, trained, tested in zip(merits, sums, ~out, *shown, strict=True):
             leaders = _leaders(merit, top, active.nonzero()[0], own_sums if screen else None)
@@ -103,6 +106,17 @@ def _scored(search: Search, leaders: np.ndarray, trained: np.ndarray, tested: np
     with np.errstate(invalid="ignore"):
         means = np.array([trained[leaders], own, beaten / (len(field) - listed)]).mean(axis=1)
     return Pick(leaders, *np.where(means > -np.inf, means, np.nan).tolist())
+
+
+def _ruins(search: Search, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The trials that go bust within the pieces, and in which. Their later zeros would pass for cash."""
+    ruined, rows = search.matrix.ruined, np.full(len(search.positions), -1)
+    if ruined is not None:
+        for part in in_parts(np.flatnonzero(ruined[search.positions]), len(search.matrix.index)):
+            ended = search.take(part) <= -1
+            rows[part] = np.where(ended.any(axis=0), ended.argmax(axis=0), -1)
+    bust = np.flatnonzero((bounds[0] <= rows) & (rows < bounds[-1]))
+    return bust, bounds.searchsorted(rows[bust], "right") - 1
 
 
 def _survey(search: Search, bounds: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from pbo_vbt.core.lazy import lazy
 from pbo_vbt.errors import OptionError
 from pbo_vbt.inputs.labels import label_at
 from pbo_vbt.inputs.recovery import SCALED
+from pbo_vbt.results.result import ENOUGH_AT_HAND
 from pbo_vbt.results.validation.yardsticks import Performance, Scale, edge_of
 
 
@@ -44,6 +45,8 @@ class Validated:
     """Every split trains on earlier rows only, so its picks could have been traded."""
     held_out: bool
     """The history ends before a holdout."""
+    share_at_hand: float
+    """Of all the trials that were tried."""
     scale: Scale
     _labels: pd.Index
     _picked: list[np.ndarray]
@@ -115,13 +118,18 @@ class Validated:
         """Of the picks out of sample. Picking at random gives 0.5."""
         return float(self.picks["rank"].mean())
 
+    @property
+    def may_be_survivors(self) -> bool:
+        """Many trials are missing. If the rest were kept for their scores, they have seen the test rows."""
+        return self.share_at_hand < ENOUGH_AT_HAND
+
     @lazy
     def edge_p_value(self) -> float:
         """How often luck gives the stitched returns this alpha over the benchmark.
 
-        NaN unless the picks could have been traded, as one path.
+        NaN unless the picks could have been traded, as one path, and most trials are at hand.
         """
-        if not self.forward or self.n_paths > 1:
+        if not self.forward or self.n_paths > 1 or self.may_be_survivors:
             return math.nan
         market = self.yardsticks["benchmark"].to_numpy() if "benchmark" in self.yardsticks else None
         return edge_of(self.returns.to_numpy(), market, self.scale.risk_free, self._seed)

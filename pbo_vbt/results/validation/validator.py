@@ -134,6 +134,7 @@ class Validator(Generic[Kind]):
             switching_cost=float(costs[whole[changes.path]].sum() / whole.sum()),
             forward=all((fold.train <= fold.test[0, 0]).all() for fold in folds),
             held_out=result.holdout is not None,
+            share_at_hand=result.share_at_hand,
             scale=self.scale,
             _labels=labels,
             _picked=picked,

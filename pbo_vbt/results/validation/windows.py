@@ -44,6 +44,9 @@ class Span(NamedTuple):
 def _parse(value: Any) -> Span:
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return Span(time=pd.Timedelta(value))
+    if type(value) is pd.DateOffset and len(value.kwds) == 1:
+        ((unit, count),) = value.kwds.items()
+        value = f"{count * value.n} {unit}" if unit.endswith("s") else None  # month=6 means June.
     if isinstance(value, Integral) and not isinstance(value, bool):
         return Span(rows=int(value))
     if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-zA-Z]+)\s*", value)):
@@ -62,7 +65,9 @@ def in_words(length: Any) -> str:
     span = Span.of("The length", length)
     if span.rows:
         return f"{span.rows:,} row{'s' * (span.rows > 1)}"
-    return length.strip() if isinstance(length, str) else str(span.time).removesuffix(" 00:00:00")
+    if isinstance(length, str):
+        return "".join(length.split())
+    return f"{span.months}M" if span.months else str(span.time).removesuffix(" 00:00:00")
 
 
 class Windows(NamedTuple):
