@@ -175,4 +175,4 @@ def _groups(grouped: Grouped, notes: str) -> str:
 <p class="verdict">{verdict}</p>
 <div class="overview groups">{overview.as_table(overview.cells(grouped, list(grouped)))}</div>
 {"".join(map(_quiet, remarks))}{unscored}{notes}{card}
-<h2>Each group</h2>{_quiet(f"Open one for its answers and figures. {note}")}{sections}"""
+<h2>Each group</h2>{_quiet(f"Each has its own answers and figures. {note}")}{sections}"""

@@ -10,6 +10,7 @@ from pbo_vbt.inputs.groups import ASSET_LEVELS
 from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.results.result import Result
 from pbo_vbt.results.scope import history, tried
+from pbo_vbt.results.verdict import percent
 
 UNKNOWN = "Not known from the source"
 _LISTED_VALUES, _LISTED_ASSETS = 6, 50
@@ -43,19 +44,14 @@ def search(result: Result, group: str = "") -> list[tuple[str, str]]:
 def winner(result: Result) -> list[tuple[str, str]]:
     found, each = result.winner, " on each asset, on average" * bool(result.winner.assets)
     knows_trades, sharpe = not math.isnan(found.trades), ratio(result, result.deflation.sharpe)
+    held = "position" if knows_trades else "return"
     return [
         ("Parameters", result.best_name),
-        (
-            "Sharpe ratio",
-            sharpe + " per row" * (not result.annualising.known),
-        ),
+        ("Sharpe ratio", sharpe + " per row" * (not result.annualising.known)),
         ("Max drawdown", f"{found.max_drawdown:.1%}" if result.compounds else number(found.max_drawdown)),
         ("Closed trades", f"{found.trades:,.0f}{each}" if knows_trades else UNKNOWN),
-        ("Exposure", f"{found.exposure:.0%} of rows with a {'position' if knows_trades else 'return'}{each}"),
-        (
-            "On the grid's edge",
-            as_text(", ".join(found.on_edge)) or "no parameter",
-        ),
+        ("Exposure", f"{percent(found.exposure)} of rows with a {held}{each}"),
+        ("On the grid's edge", as_text(", ".join(found.on_edge)) or "no parameter"),
     ]
 
 

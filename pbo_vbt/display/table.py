@@ -12,7 +12,7 @@ import pandas as pd
 
 from pbo_vbt.inputs import labels
 from pbo_vbt.results.result import Result
-from pbo_vbt.results.scope import history, in_years
+from pbo_vbt.results.scope import history, in_years, row_label
 
 SCALE = "Lower PBO is better. Luck scores about 0.5, not 0."
 LINE = 88
@@ -91,7 +91,7 @@ def _holdout(result: Result) -> list[Row]:
         Row("holdout_score", f"Holdout {result.metric_title}", holdout.score),
         Row("holdout_rank", "Holdout Rank", holdout.rank),
         Row("holdout_benchmark_sharpe", "Holdout Benchmark's Sharpe Ratio", holdout.benchmark_sharpe),
-        Row("holdout_start", "Holdout Start", labels.name_row(pd.Index([holdout.start]), 0)),
+        Row("holdout_start", "Holdout Start", row_label(pd.Index([holdout.start]), 0)),
         Row("holdout_n_obs", "Holdout Observations", holdout.n_obs),
     ]
 

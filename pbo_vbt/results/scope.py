@@ -25,7 +25,11 @@ def history(result: Result) -> History:
     if not holds_times(index):
         return History("", in_years(result, result.n_obs))
     years = years_between(index, first, last) * (last - first + 1) / (last - first)
-    return History(f"{name_row(index, first)} to {name_row(index, last)}", float(years))
+    return History(f"{row_label(index, first)} to {row_label(index, last)}", float(years))
+
+
+def row_label(index: pd.Index, row: int) -> str:
+    return name_row(index, row).removeprefix("row ")
 
 
 def in_years(result: Result, rows: float) -> float:

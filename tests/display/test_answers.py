@@ -157,6 +157,11 @@ def test_lengths_are_in_years_only_where_a_year_is_known():
     assert "20 trials over 496 rows" in printed(bare)
 
 
+def test_periods_and_dates_as_text_are_dates():
+    for index in (NOISE.index.to_period("D"), NOISE.index.strftime("%Y-%m-%d")):
+        assert pbo(NOISE.set_axis(index)).stats()["Dates"] == "2000-01-13 to 2001-12-06"
+
+
 def test_the_table_does_not_describe_the_winner(portfolio):
     result = portfolio.pbo()
     result.stats(), result.table(), result.to_dict()
