@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import vectorbt as vbt
-from hypothesis import given, reject, settings
+from hypothesis import example, given, reject, settings
 from hypothesis import strategies as st
 
 import pbo_vbt
@@ -36,6 +36,7 @@ def grid_for(rule, seed):
     returns = loop.grid(seed, assets=["A", "B"] if "across" in rule else None)
     returns.iloc[:130, [2, 3, 7]] = 0.0
     returns.iloc[:130, [8, 9]] = returns.iloc[:130, [0, 1]].to_numpy()
+    returns.iloc[:130, 6] += 0.003  # Across assets, its set is idle on the other.
     return returns
 
 
@@ -83,7 +84,9 @@ def test_a_users_metric_and_a_benchmark_are_replayed():
     loop.check(audit(returns, **options).walk_forward(80, 40), loop.validate(returns, splits, **options))
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
+@example(seed=0, rule={"across": "symbol"}, top=3, cut=100, future="idle")
+@example(seed=0, rule={"select": "plateau"}, top=3, cut=100, future="idle")
 @given(
     seed=st.integers(0, 10**6),
     rule=st.sampled_from([*RULES, {"metric": HIT_RATE}, {"embargo": 3}, {"screen": False}]),

@@ -1,8 +1,6 @@
 """Pictures of a validation: the stitched equity, the picks, the paths, and a table of settings."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +13,8 @@ from pbo_vbt.display.figures.style import colour, literal, surface, swatch
 from pbo_vbt.errors import OptionError
 from pbo_vbt.inputs.labels import name_trial
 from pbo_vbt.inputs.recovery import SCALED
-from pbo_vbt.results.validation.several import Settings
-
-if TYPE_CHECKING:
-    from pbo_vbt.results.validation.several import ByGroup
-    from pbo_vbt.results.validation.validated import Validated
+from pbo_vbt.results.validation.several import ByGroup, Settings
+from pbo_vbt.results.validation.validated import Validated
 
 MOST_PATHS = 40
 PATH_POINTS = 300

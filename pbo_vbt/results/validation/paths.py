@@ -13,6 +13,7 @@ from pbo_vbt.selection.scoring import Scoring
 
 MOST_PATH_ROWS = 10_000_000
 """Paths x rows."""
+_COPIES = 4  # Of a part, while it is mixed.
 
 
 class Holdings(NamedTuple):
@@ -54,12 +55,12 @@ def lay_out(folds: list[Fold], n_rows: int) -> tuple[np.ndarray, list[np.ndarray
 def held_returns(scoring: Scoring, rows: np.ndarray, shares: Any) -> Iterator[tuple[int, np.ndarray]]:
     """Each holding with its returns. Only the trials that are held are read, a part at a time."""
     n_rows = len(scoring.search.matrix.index)
-    for holdings in in_parts(np.arange(shares.shape[0]), n_rows):
+    for holdings in in_parts(np.arange(shares.shape[0]), _COPIES * n_rows):
         some, total = shares[holdings], np.zeros((len(holdings), n_rows))
-        for trials in in_parts(np.unique(some.indices), n_rows):
+        for trials in in_parts(np.unique(some.indices), _COPIES * n_rows):
             values = unchanged.take(scoring.search, trials)
             total += some[:, trials] @ (np.nan_to_num(values) if scoring.search.gaps else values).T
-        yield from zip(holdings, total[:, rows], strict=True)
+        yield from zip(holdings, (returns[rows] for returns in total), strict=True)
 
 
 class Changes(NamedTuple):
