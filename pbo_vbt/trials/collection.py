@@ -201,7 +201,8 @@ def _require_complete(head: Head) -> None:
         )
     if head.unfinished:
         raise SweepError(
-            f"A record() block handed work to {' and '.join(head.unfinished)}, whose simulations it cannot "
-            "record. The PBO of part of a search is not that of the search. Run that work with "
-            "pbo_vbt.sweep(). If no trial is missing, pass partial=True, or call trials.abandon_sweeps()."
+            f"A record() block handed work to {' and '.join(head.unfinished)}, and could not record all of "
+            "it. The PBO of part of a search is not that of the search. Wait for a pool inside the block, "
+            "and use pbo_vbt.sweep() for a cluster. Once no trial is missing, pass partial=True, or call "
+            "trials.abandon_sweeps()."
         )

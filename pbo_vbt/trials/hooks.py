@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
-from multiprocessing.pool import Pool
+from multiprocessing.pool import AsyncResult, Pool
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -33,26 +33,29 @@ def hook_simulations(undo: ExitStack, capture: Capture, paused: Callable[[], Abs
     _replace(undo, Portfolio, "__init__", _catching_aliases(Portfolio.__init__, simulators.values(), capture))
 
 
-def hook_processes(undo: ExitStack, recorded: Callable[[Function], Function]) -> None:
-    """Pass each function that is sent to another process on this machine through `recorded`."""
+def hook_processes(undo: ExitStack, recorded: Callable[[Function, Any], Function]) -> None:
+    """Pass each function that is sent to another process on this machine through `recorded`.
+
+    That also gets the pool, or None.
+    """
     from joblib.externals import loky
 
     def submitting(submit: Function) -> Function:
         @functools.wraps(submit)
         def hook(self: Any, func: Function, *args: Any, **kwargs: Any) -> Any:
-            return submit(self, recorded(func), *args, **kwargs)
+            return submit(self, recorded(func, self), *args, **kwargs)
 
         return hook
 
     def executing(submit: Function) -> Function:
         @functools.wraps(submit)
         def hook(self: Any, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-            return submit(self, recorded(function), *args, **kwargs)
+            return submit(self, recorded(function, self), *args, **kwargs)
 
         return hook
 
     def start(self: Any, start: Function = BaseProcess.start) -> None:
-        self.run = recorded(self.run)
+        self.run = recorded(self.run, None)
         try:
             start(self)
         finally:
@@ -63,6 +66,14 @@ def hook_processes(undo: ExitStack, recorded: Callable[[Function], Function]) ->
     for executor in (ProcessPoolExecutor, loky.ProcessPoolExecutor):
         _replace(undo, executor, "submit", executing(executor.submit))
     _replace(undo, BaseProcess, "start", start)
+
+
+def is_at_work(pool: Any) -> bool:
+    """Whether a pool or an executor has tasks that are yet to end."""
+    if isinstance(pool, Pool):
+        jobs = list(vars(pool)["_cache"].values()) if vars(pool)["_state"] != "TERMINATE" else []
+        return not all(isinstance(job, AsyncResult) and job.ready() for job in jobs)
+    return not all(item.future.done() for item in list(pool._pending_work_items.values()))
 
 
 def hook_clusters(undo: ExitStack, notice: Callable[[str], None]) -> None:

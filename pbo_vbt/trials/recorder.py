@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from pbo_vbt.trials import hooks
 from pbo_vbt.trials.collection import UNRECORDED, Trials, as_trials
@@ -21,6 +22,8 @@ class _Block(NamedTuple):
     trials: Trials
     thread: threading.Thread
     inbox: Inbox
+    pools: WeakSet[Any]
+    """Those that it gave work to."""
 
 
 class _Employer(NamedTuple):
@@ -53,15 +56,18 @@ def record(store: Trials | str | os.PathLike[str] | None = None) -> Iterator[Tri
         Usable inside the block and after it.
     """
     trials = as_trials(store)
-    block = _Block(trials, threading.current_thread(), Inbox(trials.writer))
+    block = _Block(trials, threading.current_thread(), Inbox(trials.writer), WeakSet())
     trials.inboxes.append(block.inbox)
     try:
         with _hooked(_blocks, block):
             yield trials
     finally:
         if block.inbox in trials.inboxes:  # Not so in a forked child.
+            at_work = any(map(hooks.is_at_work, list(block.pools)))
             block.inbox.close()
             trials.inboxes.remove(block.inbox)
+            if at_work:
+                _mark_incomplete(trials, "a pool that was still at work when the block ended")
         trials.flush()
 
 
@@ -146,7 +152,9 @@ def _as_employer() -> _Employer:
     return _Employer([*(block.inbox.address() for block in _open_blocks()), *_addresses()], is_adaptive())
 
 
-def _recorded(function: hooks.Function) -> hooks.Function:
+def _recorded(function: hooks.Function, pool: Any) -> hooks.Function:
+    for block in _open_blocks() if pool else ():
+        block.pools.add(pool)
     return partial(_work_for, _as_employer(), os.getpid(), function) if is_recording() else function
 
 
@@ -161,8 +169,12 @@ def _note_unrecorded(cluster: str) -> None:
     # A sweep is paused while it starts, but Dask then submits its chunks from a thread of its own.
     if any(block.thread is threading.current_thread() for block in _open_blocks()):
         for trials in listeners():
-            with trials.store.editing() as head:
-                head.unfinished[cluster] = UNRECORDED
+            _mark_incomplete(trials, cluster)
+
+
+def _mark_incomplete(trials: Trials, worker: str) -> None:
+    with trials.store.editing() as head:
+        head.unfinished[worker] = UNRECORDED
 
 
 def _before_fork() -> None:

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import multiprocessing
 import os
 import platform
 import traceback
@@ -18,6 +19,9 @@ from pbo_vbt.trials import recorder, settings
 from pbo_vbt.trials.collection import Trials
 from pbo_vbt.trials.grid import Point, assign
 from pbo_vbt.trials.run import Run, to_run
+
+_latest: list[Run] = []
+"""A worker keeps its last result. Else its allocator gives up each chunk's memory, and takes it again."""
 
 
 class ChunkError(SweepError):
@@ -55,6 +59,8 @@ def run_chunk(
             del result
     except Exception as error:
         return _failure(error, arrays)
+    if multiprocessing.parent_process():
+        _latest[:] = [run]
     worker = f"{platform.node()} {os.getpid()}"
     return Chunk(run, [texts[owner] for owner in owners], cells / len(points), worker)
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.pool import Pool, ThreadPool
 
@@ -12,7 +13,7 @@ import optuna
 import pytest
 import vectorbt as vbt
 
-from pbo_vbt.errors import StoreError
+from pbo_vbt.errors import StoreError, SweepError
 from pbo_vbt.trials import Trials, record
 from tests.trials.helpers import hold, noise, process
 
@@ -84,6 +85,25 @@ def test_a_pool_works_for_the_block_that_is_open_when_it_gets_the_work():
                 earlier.apply(hold, [0.4])
                 later.apply(hold, [0.5])
     assert (sizes(first), sizes(second), sizes(inner)) == ([0.1, 0.2], [0.4, 0.5], [0.4, 0.5])
+
+
+def waiting(gate):
+    while not gate.exists():
+        time.sleep(0.01)
+    return hold(0.1)
+
+
+@pytest.mark.parametrize("method", ["submit", "map_async", "imap"])
+def test_a_block_that_ends_before_its_pool_refuses_the_audit(tmp_path, method):
+    gate = tmp_path / "gate"
+    with ProcessPoolExecutor(1, FORK) if method == "submit" else FORK.Pool(1) as pool:
+        with record() as trials:
+            hold(0.01), hold(0.02)
+            getattr(pool, method)(waiting, gate if method == "submit" else [gate])
+        gate.touch()
+    with pytest.raises(SweepError, match=r"still at work.*partial=True"):
+        trials.pbo(8)
+    assert trials.pbo(8, partial=True).n_trials == 2
 
 
 def lone(_, size):
