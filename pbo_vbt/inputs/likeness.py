@@ -45,15 +45,6 @@ def on_one_asset(values: np.ndarray, left: np.ndarray, right: np.ndarray) -> boo
     return bool(np.count_nonzero(likeness.one_asset) > 0.8 * compared) if compared else None
 
 
-def asset_numbers(values: np.ndarray) -> np.ndarray:
-    """Number the columns of rows x trials from 0, so that those plainly on one asset share a number."""
-    numbers, left, count = np.empty(values.shape[1], np.intp), np.arange(values.shape[1]), 0
-    while len(left):
-        same = compare(values, np.full(len(left), left[0]), left).one_asset | (left == left[0])
-        numbers[left[same]], left, count = count, left[~same], count + 1
-    return numbers
-
-
 @jit.kernel()
 def _compare(values: Any, left: Any, right: Any, out: Any) -> None:
     for pair in range(len(left)):

@@ -62,6 +62,10 @@ class Accounts(Protocol):
         """The same accounts over some of the rows, in the given order."""
 
 
+def _no_remedy(positions: np.ndarray) -> str:
+    return ""
+
+
 @dataclass(frozen=True)
 class Matrix:
     """The returns of a search: one row per bar, one column per trial."""
@@ -90,7 +94,7 @@ class Matrix:
     """The trials were proposed from scores over these same rows."""
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The names of trials that were tried and are not here, by reason, such as "excluded"."""
-    remedy: Callable[[np.ndarray], str] = field(default=lambda positions: "")
+    remedy: Callable[[np.ndarray], str] = field(default=_no_remedy)
     """What to add to an error about some trials: a space, and how to take them out of the source."""
 
     def take(self, positions: np.ndarray, rows: np.ndarray | slice = ALL) -> np.ndarray:

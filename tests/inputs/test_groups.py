@@ -9,7 +9,6 @@ import pytest
 
 from pbo_vbt import DataError, GroupedResult, PBOResult
 from pbo_vbt.inputs.groups import find_groups
-from pbo_vbt.inputs.likeness import asset_numbers
 from pbo_vbt.inputs.sources import to_matrix
 from tests.inputs import grids
 from tests.naive import noise
@@ -177,16 +176,6 @@ def test_near_copies_do_not_make_assets_of_the_other_parameters(name, factor, ch
 def test_where_some_prices_are_unknown_the_returns_decide():
     frame = pd.concat({i: traded(i) for i in range(3)}, axis=1, names=["id"])
     assert list(reasons(frame, price_ids=np.repeat([0, -1, -1], 20))) == ["id"]
-
-
-def test_asset_numbers_allow_for_gaps_and_for_prices_rounded_to_cents():
-    close = [grids.walk(0), grids.walk(1), (grids.walk(0) * 0.97).round(2)[:800], grids.walk(1)[300:]]
-    assert asset_numbers(pd.concat(close, axis=1).pct_change(fill_method=None).to_numpy()).tolist() == [
-        0,
-        1,
-        0,
-        1,
-    ]
 
 
 def test_the_result_says_why_it_has_groups():

@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import numpy as np
@@ -62,7 +63,7 @@ def test_excluded_trials_are_named_counted_and_can_be_put_back(trials, numbers, 
     trials.add(FRAME.iloc[:, 4:8], rule="b")  # Running a cell again brings nothing back.
 
     reopened, kept = Trials(trials.path), whole.drop(columns=gone, level="n")
-    result = reopened.pbo(8)
+    result = pickle.loads(pickle.dumps(reopened.pbo(8)))
     assert_same_audit(result, pbo(kept, 8))
     assert list(result.left_out["excluded"]) == [f"rule={'abc'[n // 4]}, n={n}" for n in gone]
     assert result.dsr == pbo(kept, 8, n_trials=12).dsr < pbo(kept, 8).dsr
