@@ -65,7 +65,7 @@ def _choice(result: Result) -> str:
     if result.adaptive:
         return "Cannot tell from these rows."
     helped = _HELPED.get(result.verdict.code, "No")
-    error = f" ± {result.sampling_error:.3f}" * bool(result.sampling_error)
+    error = f" +/- {result.sampling_error:.3f}" * bool(result.sampling_error)
     against_luck = "" if result.null is None else f" ({_p(result.p_value)})"
     here = f" Here it scores {result.luck:.2f}." * (abs(result.luck - 0.5) > 0.05)
     return f"{helped}: PBO {result.pbo:.3f}{error}{against_luck}.\n{SCALE}{here}"
