@@ -44,7 +44,7 @@ class TimeAxes:
 
     def common(self, axes: np.ndarray) -> np.ndarray:
         """The places that these axes share."""
-        return np.flatnonzero(self._counts([self.places[axis] for axis in axes]) == len(axes))
+        return np.flatnonzero(np.bincount(np.concatenate([self.places[axis] for axis in axes])) == len(axes))
 
     def shared_share(self, axes: np.ndarray) -> float:
         """The share of the longest of these axes whose bars start and end as those of all others do."""
@@ -63,9 +63,6 @@ class TimeAxes:
         indexes = _in_one_zone([self.indexes[axis] for axis in axes])
         parts = [index[np.isin(self.places[axis], places)] for axis, index in zip(axes, indexes, strict=True)]
         return (parts[0] if len(parts[0]) == len(places) else reduce(pd.Index.union, parts)).sort_values()
-
-    def _counts(self, places: list[np.ndarray]) -> np.ndarray:
-        return np.bincount(np.concatenate(places), minlength=self.n_places)
 
 
 def _kind(index: pd.Index) -> Hashable:

@@ -63,7 +63,7 @@ class Backend:
             current = set(codes) == {self.code}
         except BrokenExecutor:
             current = False
-        if not current:
+        if not current and self.restartable:
             self.restart()
 
     def restart(self) -> None:
@@ -71,6 +71,7 @@ class Backend:
         from joblib.externals.loky import get_reusable_executor
 
         get_reusable_executor(reuse=True).shutdown()
+        self.restartable = False  # The next ones are as fresh as can be.
 
     def here(self, points: Sequence[Point]) -> Chunk:
         """One plain call, in this process."""

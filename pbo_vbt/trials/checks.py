@@ -61,7 +61,7 @@ def check_as_one_call(
 ) -> None:
     """Refuse results that depend on the worker, or on the other points of their call.
 
-    The leaders, a sample and the points `also` are simulated in this process, in new company.
+    The leaders, a sample and the points `also` are simulated in this process, beside other points.
     `seeds_each_call` lets pass what random numbers that are seeded once for each call would explain.
     """
     alone = swept.rows.run.nunique() == 1
@@ -82,10 +82,10 @@ def check_as_one_call(
                 "gives here. Workers import modules from their files, and do not see what you assigned to "
                 "them, as in strategy.fee = 0.004. Pass such values with functools.partial, or use n_jobs=1."
             )
-        companies = points, calls[turn - 1][1]
-        if not alone and (
-            not seeds_each_call or any(_swayed(swept, backend, run, call, c) for c in companies)
-        ):
+        if alone:
+            continue
+        pools = points, calls[turn - 1][1]
+        if not seeds_each_call or any(_depends_on_others(swept, backend, run, call, pool) for pool in pools):
             point = next(point for point in suspects if point in call)
             raise SweepError(
                 f"The returns for {sweep} = {point} depend on the other points of the same call, so a sweep "
@@ -95,13 +95,13 @@ def check_as_one_call(
             )
 
 
-def _swayed(swept: Swept, backend: Backend, run: int, call: list[str], company: list[str]) -> bool:
-    """Whether the first point of a call has other returns beside other points, and no seed explains it.
+def _depends_on_others(swept: Swept, backend: Backend, run: int, call: list[str], pool: list[str]) -> bool:
+    """Whether the first point of a call has other returns beside those of `pool`, and no seed explains it.
 
     It keeps its place and the call keeps its size, so a seed gives it the same draws, or else unrelated ones.
     """
     first, *rest = call
-    others = [point for point in company if point not in call]
+    others = [point for point in pool if point not in call]
     if not rest or not others:
         return False
     chunk = backend.here(_revived(backend, [first, *others, *rest])[: len(call)])
@@ -109,11 +109,10 @@ def _swayed(swept: Swept, backend: Backend, run: int, call: list[str], company: 
         if row.point == first:
             before = swept.snapshot.trials.take(np.array([row.position]))[0]
             now = chunk.run.returns[chunk.points.index(first)]
+            if len(before) != len(now):
+                return True
             with np.errstate(all="ignore"):
-                return (
-                    len(before) != len(now)
-                    or not abs(np.corrcoef(np.nan_to_num([before, now]))[0, 1]) < UNRELATED
-                )
+                return not abs(np.corrcoef(np.nan_to_num([before, now]))[0, 1]) < UNRELATED
     return False
 
 

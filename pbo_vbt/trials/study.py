@@ -1,9 +1,7 @@
 """A store at one moment, as a table of its trials or as the matrix that an audit reads."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,10 @@ from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.calendar import annualising
 from pbo_vbt.inputs.groups import find_groups
 from pbo_vbt.inputs.labels import describe
-from pbo_vbt.inputs.model import Benchmark, Matrix, Reader, in_parts
+from pbo_vbt.inputs.model import Benchmark, Matrix, in_parts
 from pbo_vbt.inputs.prices import BUY_AND_HOLD, members_of
-from pbo_vbt.trials.assets import FEWEST_BARS, Assets
+from pbo_vbt.trials.alignment import on_common_bars
+from pbo_vbt.trials.assets import Assets
 from pbo_vbt.trials.axes import TimeAxes
 from pbo_vbt.trials.catalog import distinct_trials, label_trials
 from pbo_vbt.trials.exclusions import exclude_call, is_excluded
@@ -87,7 +86,7 @@ class Study:
         matrix = replace(matrix, price_ids=price_ids if price_ids.max() >= 0 else None)
         places = self.axes.places[axes[0]]
         if len(axes) > 1:
-            matrix, places = self._on_common_bars(matrix, trials, axes)
+            matrix, places = on_common_bars(matrix, self.axes, self.axes.numbers[trials], price_ids)
         numbers = rows.number.to_numpy()
         return replace(
             matrix,
@@ -107,41 +106,6 @@ class Study:
             read=lambda wanted: listing.read(positions[wanted]),
             freq=_agreed(self.rows.freq.to_numpy()[trials]),
             year=_agreed(self.rows.year.to_numpy()[trials]),
-        )
-
-    def _on_common_bars(
-        self, matrix: Matrix, trials: np.ndarray, axes: np.ndarray
-    ) -> tuple[Matrix, np.ndarray]:
-        """Cut each asset's trials to the bars that they share. Also gives the places of the rows."""
-        own_axes, assets = self.axes.numbers[trials], self.assets.numbers[trials]
-        one_asset = assets.min() == assets.max() >= 0
-        if not len(self.axes.common(axes)):
-            raise self._choose_an_axis("they have no bar in common")
-        if self.axes.are_row_numbers(axes) and not one_asset:
-            raise self._choose_an_axis("row numbers do not say which of their bars are the same")
-
-        def cut(searches: np.ndarray, shared: list[np.ndarray]) -> tuple[Matrix, np.ndarray]:
-            places = np.unique(np.concatenate(shared))
-            read = _placing(matrix.read, self.axes.places, own_axes, shared, searches, places)
-            return replace(matrix, index=self.axes.index(axes, places), read=read), places
-
-        searches = np.zeros(len(trials), int)
-        if not one_asset and len(self.axes.common(axes)) > FEWEST_BARS:
-            whole, _ = cut(pd.factorize(own_axes)[0], [np.sort(self.axes.places[axis]) for axis in axes])
-            with suppress(DataError):  # The audit says so itself, unless it is told how to group.
-                if groups := find_groups(whole, None):
-                    searches = pd.factorize(assets)[0] if assets.min() >= 0 else groups.ids
-        used = [np.unique(own_axes[members]) for members in members_of(searches)]
-        if (share := min(map(self.axes.shared_share, used))) < 0.5:
-            raise self._choose_an_axis(f"they share only {int(100 * share)}% of the bars of the longest")
-        return cut(searches, list(map(self.axes.common, used)))
-
-    def _choose_an_axis(self, reason: str) -> DataError:
-        table = self.axes.table()
-        return DataError(
-            f"The trials are on {len(table)} different time axes, and {reason}. Choose one, as in "
-            "trials.pbo(time_axis=0); take out the trials of one, as in trials.exclude(time_axis=1); or run "
-            f"them all on the same bars.\n{table}"
         )
 
     def _benchmark(self, matrix: Matrix, trials: np.ndarray, places: np.ndarray) -> Benchmark | None:
@@ -168,33 +132,6 @@ class Study:
             for reason, flags in reasons.items()
             if flags.any()
         }
-
-
-def _placing(
-    read: Reader,
-    axes: list[np.ndarray],
-    own_axes: np.ndarray,
-    shared: list[np.ndarray],
-    searches: np.ndarray,
-    places: np.ndarray,
-) -> Reader:
-    """Read trials of several axes onto the rows at `places`. Each is NaN but for the bars of its search.
-
-    `axes` and `shared` hold the places of each axis and search. The other two have one number a trial.
-    """
-
-    def placed(wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        changes = np.flatnonzero(np.diff(own_axes[wanted]) | np.diff(searches[wanted])) + 1
-        for first, stop in pairwise([0, *changes, len(wanted)] if len(wanted) else []):
-            own = axes[own_axes[wanted[first]]]
-            bars = np.flatnonzero(np.isin(own, shared[searches[wanted[first]]]))
-            rows = np.searchsorted(places, own[bars])
-            for values, columns in read(wanted[first:stop]):
-                part = np.full((len(columns), len(places)), np.nan)
-                part[:, rows] = values.T[columns][:, bars]
-                yield part.T, np.arange(len(columns))
-
-    return placed
 
 
 def _with_columns(table: pd.DataFrame, columns: dict[str, np.ndarray]) -> pd.DataFrame:
