@@ -10,7 +10,7 @@ from pbo_vbt.inputs.model import Benchmark, Matrix, scattered
 
 LONG = "buy-and-hold, recovered from the trials"
 SCALED = "the asset, recovered from the trials up to sign and size"
-_SAMPLE, _VOTERS, _OLDEST = 32, 7, 50
+_SAMPLE, _VOTERS, _OLDEST, _LONGEST_FLAT = 32, 7, 50, 2
 
 
 def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None:
@@ -33,7 +33,8 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
         _follow_sides(values, sample, mirrored, sides, ages, np.empty(_VOTERS), asset)
     else:
         everyone = np.concatenate([sample, columns])
-        _follow_holders(values, everyone, _fee(values, sample[:_VOTERS]), np.empty(_VOTERS), asset)
+        fee = _fee(values, sample, np.zeros(len(values), bool))
+        _follow_holders(values, everyone, fee, np.empty(_VOTERS), asset)
     name = LONG if all_in and not opposed else SCALED
     return Benchmark(asset[:, None], np.zeros(len(matrix.labels), np.intp), name)
 
@@ -43,6 +44,17 @@ def _holds(values: Any, row: int, column: int) -> bool:
     """Active on this bar and on both beside it, so that no fee of an entry or an exit is in its return."""
     before, after = values[max(row - 1, 0), column], values[min(row + 1, len(values) - 1), column]
     return abs(values[row, column] * before * after) > 0
+
+
+@jit.inlined
+def _holds_through_flats(values: Any, row: int, column: int, fee: float) -> bool:
+    """Active soon before and soon after, with no entry between: the zeros beside it are unchanged prices."""
+    before = after = 0.0
+    for step in range(_LONGEST_FLAT + 1, 0, -1):
+        before = values[max(row - step, 0), column] or before
+        after = values[min(row + step, len(values) - 1), column] or after
+    is_entry = min(abs(values[row, column] + fee), abs(after + fee)) < 0.02 * fee
+    return abs(before * after) > 0 and not is_entry
 
 
 @jit.inlined
@@ -78,14 +90,19 @@ def _kinds(values: Any, sample: Any) -> tuple[bool, bool, bool]:
 
 
 @jit.kernel()
-def _fee(values: Any, sample: Any) -> float:
+def _fee(values: Any, sample: Any, rose: Any) -> float:
     """What an order costs. It shows where the trades begin, or end, with about the same loss."""
-    for beside, alike in ((-1, 0.6), (1, 0.9)):  # Stops also end trades with losses, though less alike.
+    for column in sample:
+        for row in range(len(values)):
+            rose[row] |= values[row, column] > 0
+    # A zero may be an unchanged price, unless another trial gained on that bar. Those are tried first.
+    # Stops also end trades with losses, though less alike.
+    for beside, alike, sure in ((-1, 0.6, True), (1, 0.9, True), (-1, 0.6, False), (1, 0.9, False)):
         count, total, squares = 0, 0.0, 0.0
         for column in sample:
             for row in range(1, len(values) - 1):
                 value = values[row, column]
-                if abs(value) > 0 and values[row + beside, column] == 0:
+                if abs(value) > 0 and values[row + beside, column] == 0 and (rose[row + beside] or not sure):
                     count, total, squares = count + 1, total + value, squares + value * value
         if count > 2 and total < 0 and total * total > alike * count * squares:
             return -total / count
@@ -106,7 +123,7 @@ def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: A
             value = values[row, columns[j]]
             if not abs(value) > 0:
                 continue
-            if _holds(values, row, columns[j]):
+            if _holds(values, row, columns[j]) or _holds_through_flats(values, row, columns[j], fee):
                 count = _insert(voters, count, value)
             elif abs(value + fee) > abs(leaving):
                 leaving = value + fee

@@ -65,3 +65,11 @@ def test_noise_and_several_assets_give_none():
     assert recovered(pd.DataFrame(noise(0, 500, 40))) is None
     assert recovered(pd.DataFrame(noise(0, 500, 40) + 3 * noise(1, 500, 1))) is None
     assert recovered(pd.concat([grid("rsi", walk(seed)).returns() for seed in range(3)], axis=1)) is None
+
+
+@pytest.mark.parametrize("rule", ["donchian", "crossover"])
+def test_days_on_which_the_price_is_unchanged_leave_no_fees_in_the_asset(rule):
+    asset = ASSET * (np.random.default_rng(1).random(len(ASSET)) > 0.1)
+    pf = grid(rule, pd.Series(100 * np.cumprod(1 + asset), CLOSE.index), fees=0.003)
+    held = (pf.assets().shift() > 0).any(axis=1).to_numpy()
+    assert abs((recovered(pf.returns()).returns[:, 0] - asset * held).sum()) < 0.03
