@@ -119,9 +119,9 @@ def _holdout_fault(result: Result) -> str:
         return ""
     if math.isnan(holdout.score):
         return "The winner has no score there. "
-    if result.break_even is not None and holdout.score <= result.break_even:
+    if holdout.sharpe <= 0 or (result.break_even is not None and holdout.score <= result.break_even):
         return "The winner did not earn. "
-    if result.metric_name == "sharpe" and holdout.score < holdout.benchmark_sharpe:
+    if holdout.sharpe < holdout.benchmark_sharpe:
         return "The winner trailed the benchmark. "
     return "The winner fell to the bottom half. " * (holdout.rank <= 0.5)
 

@@ -34,9 +34,10 @@ def market_of(scoring: Scoring, trial: int) -> Market:
 
 def benchmark_sharpe(benchmark: Benchmark, scoring: Scoring, start: int = 0) -> float:
     """From row `start` on. NaN where its sign is not known."""
-    if benchmark.name == SCALED:
-        return math.nan
-    returns = benchmark.returns[start:, 0]
+    return math.nan if benchmark.name == SCALED else annual_sharpe(benchmark.returns[start:, 0], scoring)
+
+
+def annual_sharpe(returns: np.ndarray, scoring: Scoring) -> float:
     excess = returns[np.isfinite(returns)] - scoring.reader.risk_free
     return float(sharpe_ratio(max(len(excess), 1), excess.sum(), excess @ excess, scoring.periods))
 

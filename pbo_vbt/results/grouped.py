@@ -1,7 +1,7 @@
 """The results of several searches, one for each asset or window."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, Self, TypeVar
@@ -10,9 +10,9 @@ import pandas as pd
 
 from pbo_vbt.core import threads
 from pbo_vbt.core.lazy import lazy
-from pbo_vbt.errors import DataError
 from pbo_vbt.inputs.groups import Groups
 from pbo_vbt.inputs.labels import describe, label_at
+from pbo_vbt.results.per_group import PerGroup
 from pbo_vbt.results.result import Result
 from pbo_vbt.results.scope import history
 
@@ -20,33 +20,12 @@ Each = TypeVar("Each", bound=Result)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grouped(Mapping[Any, Each]):
+class Grouped(PerGroup[Each]):
     """Maps each group that could be scored to its result. The others show as NaN, and are in `errors`."""
 
     _grouping: Groups
     _groups: dict[Any, Each | str]
     """Each group's result, or why it has none."""
-
-    def __getitem__(self, group: Any) -> Each:
-        if group not in self._groups:
-            raise KeyError(f"{group!r} is not a group. They begin {list(self._groups)[:10]}.")
-        if isinstance(result := self._groups[group], str):
-            raise DataError(self.failure(group))
-        return result
-
-    def __contains__(self, group: object) -> bool:
-        return isinstance(self._groups.get(group), Result)
-
-    def __iter__(self) -> Iterator[Any]:
-        return (group for group in self._groups if group in self)
-
-    def __len__(self) -> int:
-        return len(self._groups) - len(self.errors)
-
-    @property
-    def errors(self) -> dict[Any, str]:
-        """Why each of the other groups could not be scored."""
-        return {group: why for group, why in self._groups.items() if isinstance(why, str)}
 
     @property
     def reasons(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from pbo_vbt.core.cross_validate import rank
 from pbo_vbt.errors import DataError, OptionError
 from pbo_vbt.inputs.model import Matrix
-from pbo_vbt.results.evidence import benchmark_of, benchmark_sharpe
+from pbo_vbt.results.evidence import annual_sharpe, benchmark_of, benchmark_sharpe
 from pbo_vbt.selection.selection import Selection
 
 
@@ -20,6 +20,8 @@ class Holdout:
     """Of `best`, by the result's metric."""
     rank: float
     """Of `best` among the scored trials: from 0 for the worst to 1 for the best."""
+    sharpe: float
+    """Of `best`, whatever the metric."""
     benchmark_sharpe: float
     start: Any
     """The label of its first row."""
@@ -67,9 +69,11 @@ def score_holdout(selection: Selection, whole: Matrix) -> Holdout:
     if np.isnan(scores).any() or scores.max() == -np.inf:
         raise DataError("No trial can be scored on the holdout. Check its rows, or hold out more of them.")
     market = benchmark_of(scoring, np.array([selection.best]))
+    positions = np.sort(scoring.reader.positions[scoring.assets(np.array([selection.best]))[:, 0]])
     return Holdout(
         score=float(np.where(scores > -np.inf, scores, np.nan)[0, best[0]]),
         rank=float(rank(scores, np.zeros(1, int), best)[0] - 1) / (len(kept) - 1),
+        sharpe=annual_sharpe(whole.take(positions, slice(start, end)).mean(axis=1), scoring),
         benchmark_sharpe=0.0 if market is None else benchmark_sharpe(market, scoring, start),
         start=whole.index[start],
         n_obs=end - start,

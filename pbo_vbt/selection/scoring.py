@@ -1,7 +1,7 @@
 """The scorer and the rule of one search, over any pieces of its history."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -9,18 +9,15 @@ import numpy as np
 from pbo_vbt.core import dispatch
 from pbo_vbt.core.lazy import lazy
 from pbo_vbt.core.metric import Metric, add
-from pbo_vbt.core.metrics import METRICS, TRADES_PER_BAR, moments
+from pbo_vbt.core.metrics import METRICS, TRADES_PER_BAR
 from pbo_vbt.core.rules import Bound, Rule
 from pbo_vbt.core.scorers import Counted, FunctionScorer, MeanScorer, ScaledScorer, Scorer
-from pbo_vbt.core.summaries import centre, centred
-from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, VALID, flipped_moments
-from pbo_vbt.errors import OptionError
-from pbo_vbt.inputs.model import Benchmark
-from pbo_vbt.inputs.recovery import recover_benchmark
-from pbo_vbt.inputs.screening import SAME, Search
+from pbo_vbt.core.summaries import centred
+from pbo_vbt.core.survey import ACTIVE, SURVEY, VALID
+from pbo_vbt.inputs.screening import SAME
 from pbo_vbt.selection import grid
-from pbo_vbt.selection.criteria import Criteria
-from pbo_vbt.selection.reader import BOTH_SIGNS, Reader
+from pbo_vbt.selection.reader import BOTH_SIGNS
+from pbo_vbt.selection.summarized import Summarized
 
 _WIN_RATE = METRICS["win_rate"]
 ForTrials = Callable[[Metric, np.ndarray], Scorer]
@@ -28,18 +25,7 @@ ForTrials = Callable[[Metric, np.ndarray], Scorer]
 
 
 @dataclass(frozen=True, eq=False)
-class Scoring:
-    search: Search
-    """With `across=`, its trials are the parameter sets."""
-    reader: Reader
-    table: np.ndarray | None
-    """With `across=`, assets x trials of the search: the reader's trial. Else the two are the same."""
-    criteria: Criteria
-    periods: float
-    recover: bool
-    """Look for a benchmark in the returns, where the source has none."""
-    _summaries: dict[tuple[Metric, bool], np.ndarray] = field(default_factory=dict)
-
+class Scoring(Summarized):
     def on_blocks(self, flipped: bool = False) -> tuple[Scorer, Rule]:
         """For the kept trials, over the pieces of the blocks. With `flipped`, each comes with both signs."""
         blocks = self.search.blocks
@@ -80,42 +66,6 @@ class Scoring:
             return dispatch.scorer(metric, _some(read[metric], trials), n, self.periods, None)
 
         return self._build(scorer, np.arange(bounds[0], bounds[-1]), np.arange(len(sizes)).repeat(sizes))
-
-    def summaries(self, metric: Metric, flipped: bool = False) -> np.ndarray:
-        """Of all pieces of the blocks' `bounds`. With `flipped`, of the scored ones, with both signs."""
-        if (metric, flipped) not in self._summaries:
-            self._summaries[metric, flipped] = (self._flipped if flipped else self._given)(metric)
-        return self._summaries[metric, flipped]
-
-    @lazy
-    def survey(self) -> np.ndarray:
-        return (
-            self.search.survey if self.table is None else self.reader.bars(SURVEY, self.search.blocks.bounds)
-        )
-
-    @lazy
-    def benchmark(self) -> Benchmark | None:
-        """For the reader's matrix. None is cash."""
-        matrix, positions = self.reader.matrix, self.reader.positions
-        stated = matrix.benchmark
-        # A store may know the benchmark of some of its assets only.
-        if stated is not None and not np.isnan(stated.returns[:, stated.columns[positions[0]]]).all():
-            return stated
-        if not self.recover:
-            return None
-        if self.table is None:
-            return recover_benchmark(matrix, positions)
-        each = [recover_benchmark(matrix, np.sort(positions[trials])) for trials in self.table]
-        if not (names := [found.name for found in each if found]):
-            return None
-        columns = np.zeros(len(matrix.labels), int)
-        columns[positions[self.table]] = np.arange(len(each))[:, None]
-        returns = [found.returns[:, 0] if found else np.zeros(len(matrix.index)) for found in each]
-        return Benchmark(np.column_stack(returns), columns, names[0])
-
-    def assets(self, trials: np.ndarray) -> np.ndarray:
-        """Assets x some trials of the search: the reader's trials."""
-        return trials[None] if self.table is None else self.table[:, trials]
 
     def counted(self, assets: np.ndarray, skips_idle: bool) -> Counted:
         """Which of `assets` count in the mean of each parameter set."""
@@ -184,45 +134,6 @@ class Scoring:
         both = np.hstack([centred(returns, self._centres[trials, None], sign) for sign in BOTH_SIGNS])
         pieces = np.r_[2 * pieces, 2 * pieces + 1]
         return both[:, pieces.argsort(kind="stable")], np.sort(pieces)
-
-    def _read(self, metric: Metric, bounds: np.ndarray) -> np.ndarray:
-        if metric.of_trades:
-            return self.reader.trades(metric, bounds)
-        return self.reader.bars(metric, bounds, self._needed_benchmark if metric.needs_benchmark else None)
-
-    def _given(self, metric: Metric) -> np.ndarray:
-        if metric.summary is moments and not self.reader.risk_free:  # Screening has summed these already.
-            return self.survey[:, TOTAL : SQUARES + 1]
-        return self._read(metric, self.search.blocks.bounds)
-
-    def _flipped(self, metric: Metric) -> np.ndarray:
-        blocks = self.search.blocks
-        if metric.summary is moments:
-            return flipped_moments(blocks.scored(self.survey))
-        if metric.of_trades:
-            both = self.reader.trades(metric, blocks.bounds, blocks.pieces.ravel())
-        else:
-            centres, benchmark = np.array([self._centres] * 2), None
-            if metric.needs_benchmark:
-                benchmark = self._needed_benchmark
-                market = np.nan_to_num(benchmark.returns[blocks.rows.ravel()])
-                each = centre(market.sum(axis=0), (market != 0).sum(axis=0))
-                centres[1] = each[benchmark.columns[self.reader.positions]]
-            both = self.reader.bars(metric, blocks.bounds, benchmark, centres)
-        return blocks.scored(both.reshape(-1, 2, *both.shape[1:])).reshape(-1, *both.shape[1:])
-
-    @property
-    def _centres(self) -> np.ndarray:
-        sums = self.search.blocks.totals(self.survey)[0]
-        return centre(sums[TOTAL], sums[ACTIVE])
-
-    @property
-    def _needed_benchmark(self) -> Benchmark:
-        if self.benchmark is None:
-            raise OptionError(
-                "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
-            )
-        return self.benchmark
 
 
 def _some(summaries: np.ndarray, trials: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def both_nulls(blocks, S):
 @given(
     seed=st.integers(0, 2**32 - 1),
     n_trials=st.sampled_from([2, 7, 100, 513, 1100]),
-    shape=st.sampled_from([(4, 16), (6, 18), (16, 16), (30, 30)]),
+    shape=st.sampled_from([(2, 4), (4, 16), (6, 18), (16, 16), (30, 30)]),
     likeness=st.sampled_from([-1, 0, 1]),
     idle=st.sampled_from([0, 0.7]),
 )

@@ -20,6 +20,14 @@ def test_the_holdout_is_left_out_of_everything_else(holdout):
     assert (result.holdout.start, result.holdout.n_obs) == (RETURNS.index[300], 100)
 
 
+def test_a_winner_that_ranks_first_and_loses_on_the_holdout_is_doubted():
+    returns = regimes.planted(0.3, n_skilled=1, n_trials=20)
+    returns[800:] -= 0.006
+    result = returns.pbo(metric="max_drawdown", holdout=200)
+    assert result.holdout.rank > 0.5 > 0 > result.holdout.sharpe
+    assert "did not earn" in " ".join(repr(result).split())
+
+
 def test_a_date_is_read_in_the_zone_of_the_rows():
     assert RETURNS.tz_localize("Asia/Tokyo").pbo(holdout=RETURNS.index[300]).holdout.n_obs == 100
 

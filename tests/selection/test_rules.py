@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbo_vbt import DataError, GroupedResult, OptionError, regimes
+from pbo_vbt.inputs.recovery import SCALED
 from tests import naive
+from tests.inputs import grids
 from tests.selection import naive_rules
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -198,3 +200,10 @@ def test_splits_without_a_qualifying_trial_count_as_overfit_and_survive_pickling
 def test_what_cannot_be_done_is_refused(returns, options, error, message):
     with pytest.raises(error, match=message):
         returns.pbo(**options)
+
+
+def test_a_benchmark_of_unknown_sign_and_size_serves_alpha_only():
+    returns = grids.bare(grids.grid("donchian", grids.walk(0), direction="both").returns())
+    assert returns.pbo(metric="alpha").benchmark == SCALED
+    with pytest.raises(OptionError, match="needs a benchmark"):
+        returns.pbo(metric="information_ratio")

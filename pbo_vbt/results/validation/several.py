@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.core.lazy import lazy
-from pbo_vbt.errors import DataError, OptionError
+from pbo_vbt.errors import OptionError
+from pbo_vbt.results.per_group import PerGroup
 from pbo_vbt.results.validation.validated import Validated
 from pbo_vbt.results.validation.windows import Span, in_words
 
@@ -70,33 +71,13 @@ class Settings(Mapping[tuple[Any, Any], Cell]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ByGroup(Mapping[Any, Each]):
+class ByGroup(PerGroup[Each]):
     """Maps each group that could be validated to its validation. The others are in `errors`."""
 
     _keys: pd.Index
     _groups: dict[Any, Each | str]
     """Each group's validation, or why it has none."""
     _names: dict[Any, str]
-
-    def __getitem__(self, group: Any) -> Each:
-        if group not in self._groups:
-            raise KeyError(f"{group!r} is not a group. They begin {list(self._groups)[:10]}.")
-        if isinstance(found := self._groups[group], str):
-            raise DataError(self.failure(group))
-        return found
-
-    def __contains__(self, group: object) -> bool:
-        return not isinstance(self._groups.get(group, ""), str)
-
-    def __iter__(self) -> Iterator[Any]:
-        return (group for group in self._groups if group in self)
-
-    def __len__(self) -> int:
-        return len(self._groups) - len(self.errors)
-
-    @property
-    def errors(self) -> dict[Any, str]:
-        return {group: why for group, why in self._groups.items() if isinstance(why, str)}
 
     def name(self, group: Any) -> str:
         return self._names[group]

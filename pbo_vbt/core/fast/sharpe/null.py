@@ -18,14 +18,13 @@ _LOW_BITS = 9  # Of a 32-bit sum, those that hold the trial's place in its tile.
 _TILE = 2**_LOW_BITS
 _FULL_SCALE = 2 ** (31 - _LOW_BITS) - 64  # Leaves room for rounding.
 _RUN = 64  # The last trial is repeated to fill whole runs, which spares each loop a slow remainder.
-_TABLED = 3  # The sums of this many pieces are tabulated for all their signs.
 
 
 def sharpe_null(moments: np.ndarray, draws: Draws) -> np.ndarray | None:
     """From pieces x (s, q) x trials of centred returns. None where steps would not tell the trials apart."""
     totals, squares, n_trials = moments[:, 0], moments[:, 1], moments.shape[2]
     whole = squares.sum(axis=0)
-    if len(moments) < 2 * _TABLED or not whole.all():
+    if not whole.all():
         return None
     totals, squares = totals / np.sqrt(whole), squares / whole + 1e-30
     # By Cauchy-Schwarz, no signed sum of a half's s / sqrt(q) is larger.
@@ -39,11 +38,13 @@ def sharpe_null(moments: np.ndarray, draws: Draws) -> np.ndarray | None:
     sums = aligned((2, len(totals), width), np.float32)
     sums[..., :n_trials] = totals * (_FULL_SCALE / reach), squares
     sums[..., n_trials:] = sums[..., n_trials - 1, None]
+    # The sums of the first pieces are tabulated for all their signs. The sorted draws share the others'.
+    tabled = min(max(pieces.shape[2] - 5, 1), 6)
     overfit = np.empty((len(pieces), 2, draws.count), bool)
 
     def one(span: tuple[int, int]) -> None:
         some, steps = slice(*span), aligned((2, pieces.shape[2], width), np.int32)
-        table, state = aligned((2**_TABLED + 1, _TILE), np.int32), np.empty((3, 2, draws.count), np.int32)
+        table, state = aligned((2**tabled + 1, _TILE), np.int32), np.empty((3, 2, draws.count), np.int32)
         room = aligned((width,), np.float32), steps, table, state
         _overfit(sums, n_trials, pieces[some], signs[some], order[some], room, overfit[some])
 
@@ -69,7 +70,8 @@ def _overfit(sums: Any, n_trials: int, pieces: Any, signs: Any, order: Any, room
     pieces, and then the current one of the others. Each row of `state` is 2 halves x draws.
     """
     scale, steps, table, state = room
-    n_pieces, n_draws, rest = pieces.shape[2], signs.shape[2], table[2**_TABLED]
+    n_pieces, n_draws, rest = pieces.shape[2], signs.shape[2], table[len(table) - 1]
+    tabled = first_bit(len(table) - 1)
     bar, winners, lead = state[0], state[1], state[2]
     for pair in range(len(pieces)):
         # Select on both halves. Then count, on each, the trials under the other's winner less those over it.
@@ -91,13 +93,13 @@ def _overfit(sums: Any, n_trials: int, pieces: Any, signs: Any, order: Any, room
                 last, top = 0, np.int32(0)
                 for i in range(n_draws):
                     draw, flips = order[pair, side, i], signs[pair, side, i]
-                    changed = (flips ^ last) >> _TABLED << _TABLED
+                    changed = (flips ^ last) >> tabled << tabled
                     while changed:  # The draws are sorted, so few signs change from one to the next.
                         k, changed = first_bit(changed), changed & (changed - 1)
                         step, part = np.int32(2 - 4 * (flips >> k & 1)), steps[side, k, start:]
                         for j in range(width):
                             rest[j] += step * part[j]
-                    first = table[flips & (2**_TABLED - 1)]
+                    first = table[flips & (len(table) - 2)]
                     if selecting:
                         if flips != last or i == 0:
                             top = np.int32(-(2**31))
@@ -132,15 +134,15 @@ def _to_steps(sums: Any, pieces: Any, scale: Any, steps: Any) -> None:
 @jit.inlined
 def _tabulate(steps: Any, start: int, width: int, with_places: bool, table: Any) -> None:
     """Fill the table, with no sign flipped in its last row."""
-    rest = table[2**_TABLED]
+    rest, tabled = table[len(table) - 1], first_bit(len(table) - 1)
     for j in range(width):  # The low bits make the first of equals the highest.
         table[0, j], rest[j] = (_TILE - 1 - j) * with_places, 0
     for k in range(len(steps)):
         part = steps[k, start:]
-        if k >= _TABLED:
+        if k >= tabled:
             for j in range(width):
                 rest[j] += part[j]
-        for low in range(2**k if k < _TABLED else 0):
+        for low in range(2**k if k < tabled else 0):
             kept, flipped = table[low], table[low + 2**k]
             for j in range(width):
                 kept[j], flipped[j] = kept[j] + part[j], kept[j] - part[j]
