@@ -11,6 +11,7 @@ from pbo_vbt.core.summaries import centre
 from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, flipped_moments
 from pbo_vbt.errors import OptionError
 from pbo_vbt.inputs.model import Benchmark
+from pbo_vbt.inputs.pooled import recover_each, sets_on_one_asset
 from pbo_vbt.inputs.recovery import SCALED, recover_benchmark
 from pbo_vbt.inputs.screening import Search
 from pbo_vbt.selection.criteria import Criteria
@@ -52,15 +53,11 @@ class Summarized:
             return stated
         if not self.recover:
             return None
-        if self.table is None:
-            return recover_benchmark(matrix, positions)
-        each = [recover_benchmark(matrix, np.sort(positions[trials])) for trials in self.table]
-        if not (names := [found.name for found in each if found]):
-            return None
-        columns = np.zeros(len(matrix.labels), int)
-        columns[positions[self.table]] = np.arange(len(each))[:, None]
-        returns = [found.returns[:, 0] if found else np.zeros(len(matrix.index)) for found in each]
-        return Benchmark(np.column_stack(returns), columns, names[0])
+        if self.table is not None:
+            return recover_each(matrix, positions[self.table])
+        return recover_benchmark(matrix, positions) or recover_each(
+            matrix, sets_on_one_asset(matrix, positions)
+        )
 
     def assets(self, trials: np.ndarray) -> np.ndarray:
         """Assets x some trials of the search: the reader's trials."""
