@@ -51,7 +51,7 @@ def signals(seed, like):
     return entries, chance > 0.8
 
 
-@pytest.mark.parametrize("rule", RULES, ids=str)
+@pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize(("top", "anchored"), [(1, False), (3, True), (0.4, False)])
 def test_a_walk_forward_equals_a_plain_loop(rule, top, anchored):
     returns = grid_for(rule, 1)
@@ -63,7 +63,7 @@ def test_a_walk_forward_equals_a_plain_loop(rule, top, anchored):
     assert found.current == ((current[0] if top == 1 else current) if current else None)
 
 
-@pytest.mark.parametrize("rule", [{"metric": "profit_factor"}, {"require": {"trades": 20}}], ids=str)
+@pytest.mark.parametrize("rule", [{"metric": "profit_factor"}, {"require": {"trades": 20}}])
 def test_trades_count_in_the_window_of_their_exit(rule):
     pf = portfolio(
         random_walk(240, 2).rename(None), *signals(0, loop.grid(0).set_axis(random_walk(240).index))
@@ -118,7 +118,7 @@ def test_no_later_row_changes_an_earlier_pick(seed, rule, top, cut, future):
     pd.testing.assert_series_equal(a.returns[: cut - 70], b.returns[: cut - 70], check_exact=True)
 
 
-@pytest.mark.parametrize("rule", [{"metric": "profit_factor"}, {"require": {"trades": 12}}], ids=str)
+@pytest.mark.parametrize("rule", [{"metric": "profit_factor"}, {"require": {"trades": 12}}])
 def test_no_later_price_or_trade_changes_an_earlier_pick(rule):
     close = random_walk(240, 4).rename(None)
     entries, exits = signals(1, loop.grid(0).set_axis(close.index))
