@@ -16,6 +16,8 @@ RIVALS = 10
 FIELD_POINTS = 300
 WINNER_STRETCHES = 500
 LOG_SCALE_RATIO = 20
+LOG_AXIS = {"title_text": "Value of 1 invested (log scale)", "type": "log", "tickformat": ",~g"}
+"""Without a format, plotly labels the ticks at 0.2 and 20 both as 2."""
 _COPIES = 2
 """Trials are read in parts this many times smaller than usual, since each is copied as it accumulates."""
 
@@ -54,7 +56,7 @@ def equity(result: Result) -> Picture:
     values = np.concatenate([trace["y"] for trace in (others, *curves)])
     alive = values[values > 0]
     if result.compounds and alive.size and alive.max() / LOG_SCALE_RATIO > alive.min():
-        yaxis = {"title_text": "Value of 1 invested (log scale)", "type": "log", "minorloglabels": "complete"}
+        yaxis = dict(LOG_AXIS)
     key = [swatch("━", "field", f"All {n} trials" if len(sample) == n else f"{len(sample)} of {n:,} trials")]
     if market is not None:
         key.insert(0, f"━ Benchmark: {result.benchmark.partition(',')[0]}")
