@@ -82,7 +82,7 @@ def test_a_half_without_losses_ranks_as_infinite(metric):
 def test_ruin_is_final(metric):
     returns = naive.noise(2, 120, 7)
     returns[10, 1], returns[70, 4], returns[75, 4] = -1, -1.5, 3
-    naive.assert_agrees(pbo(returns, 6, metric), naive.cscv(returns, 6, metric))
+    naive.assert_agrees(pbo(returns, 6, metric, screen=False), naive.cscv(returns, 6, metric))
 
 
 @pytest.mark.parametrize("metric", ["sharpe", "sortino"])
