@@ -1,11 +1,9 @@
 """From saved files to the returns of a search."""
 
 import io
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,8 +19,6 @@ from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.inputs.portfolio import end_at_ruin
 
 __all__ = ["read"]
-
-log = logging.getLogger(__name__)
 
 
 def read(
@@ -80,7 +76,7 @@ def read(
                 if not (columns := [at for at, cells in enumerate(table.headings) if heading in cells]):
                     raise DataError(f"no column is headed {heading!r}, so it cannot be dropped.")
                 table = replace(table, body=table.body.drop(columns=columns, errors="ignore"))
-            frame = to_frame(table, equity, date_format, benchmarks, partial(log.warning, "%s: %s", name))
+            frame = to_frame(replace(table, file=name), equity, date_format, benchmarks)
             is_wide = frame.columns.names == list(table.levels)
             return _returns_of(frame) if equity else frame, table.text_levels if is_wide else ()
         except DataError as error:
@@ -95,6 +91,8 @@ def read(
 
 
 def _returns_of(equity: pd.DataFrame) -> pd.DataFrame:
+    if equity.index.nlevels > 1:  # Each asset has its own accounts.
+        return equity.groupby(level=0).apply(lambda rows: _returns_of(rows.droplevel(0)))
     equity = equity.dropna(how="all")  # The return after a holiday is earned from the bar before it.
     values = equity.to_numpy()
     opening = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]

@@ -51,10 +51,9 @@ def side_by_side(frames: dict[Path, pd.DataFrame], benchmarks: set[str]) -> pd.D
         zones = {getattr(each.index, "tz", "no dates") is None for each in (frame, model)}
         if len(zones) > 1 or not (is_dated or frame.index.equals(model.index)):
             raise DataError(f"the rows of {file} and {first} cannot be matched. Give both dates of one kind.")
-        trials.append(frame.iloc[:, 0].rename(name))
+        trials.append(frame.iloc[:, 0].rename((name,)))
     if held:
         if pd.concat(held, axis=1, sort=True).nunique(axis=1).max() > 1:
             raise DataError("the files have different benchmarks. Leave them out with drop=NAME.")
-        trials.append(pd.concat(held).dropna().groupby(level=0).first().rename(held[0].name[0]))
-    frame = pd.concat(trials, axis=1, sort=True)
-    return frame.set_axis(pd.MultiIndex.from_arrays([frame.columns]), axis=1)
+        trials.append(pd.concat(held).dropna().groupby(level=0).first().rename(held[0].name[:1]))
+    return pd.concat(trials, axis=1, sort=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pbo_vbt.errors import DataError
 from pbo_vbt.files.dates import LOOKS_DATED, TIME_HEADINGS
-from pbo_vbt.files.numbers import TEXT, to_floats
+from pbo_vbt.files.numbers import as_strings, to_floats
 
 Rows = list[list[str]]
 
@@ -82,7 +82,7 @@ def _count_parameter_rows(rows: Rows, sample: Rows, decimal: str) -> tuple[int, 
 
     Parameters are text, or rounder numbers than the data, and go on until they tell the trials apart.
     """
-    strings = pd.Series(chain(*rows, *sample), dtype=TEXT)
+    strings = as_strings(pd.Series(chain(*rows, *sample)))
     values, is_text = (part.reshape(-1, len(sample[0])) for part in to_floats(strings, decimal))
     values = np.where(np.isfinite(values), values, 0)
     whole, short = (np.isclose(values, values.round(digits), rtol=1e-14, atol=0) for digits in (0, 6))
@@ -97,6 +97,7 @@ def _count_parameter_rows(rows: Rows, sample: Rows, decimal: str) -> tuple[int, 
         row, known, constant = values[at], distinct, np.ptp(values[at]) == 0
         distinct = len(set(map(tuple, np.array(rows[: at + 1], object).T[trials])))
         rounder = whole[at] > whole[data].all() or short[at] > short[data].all()
+        like_next = np.allclose(values[at + 1], row, rtol=0.5)
         if is_text[at].sum() > (np.count_nonzero(row) if at else 0):
             certain = possible = at + 1
         elif not row.any():  # Nothing traded yet, or a level of zeros: pandas spells that 0, and returns 0.0.
@@ -104,9 +105,9 @@ def _count_parameter_rows(rows: Rows, sample: Rows, decimal: str) -> tuple[int, 
                 break
             if f"0{decimal}0" in following:
                 certain = possible = at + 1
-        elif constant and np.allclose(values[at + 1], row, rtol=0.5):
+        elif constant and like_next:
             break  # The starting capital.
-        elif rounder and np.mean(row != 0) >= 0.5 and (distinct > known or whole[at]):
+        elif rounder and np.mean(row != 0) >= 0.5 and (whole[at] or (distinct > known and not like_next)):
             certain = possible = at + 1
         elif (
             rounder

@@ -10,16 +10,19 @@ import pyarrow.compute as pc
 
 from pbo_vbt.errors import DataError
 
-TEXT = "string[pyarrow]"
 MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None"]
 FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 ORNAMENTS = " \t\u00a0\u202f$€£¥"
 OTHER_MARK = {".": ",", ",": "."}
 
 
+def as_strings(cells: pd.Series) -> pd.Series:
+    return cells.astype("string[pyarrow]").fillna("").str.strip()
+
+
 def to_floats(strings: pd.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     """Convert strings to floats. Also returns where a cell is text: neither a number nor missing."""
-    at, spellings = strings.fillna("").factorize()
+    at, spellings = strings.factorize()
     cells, thousands = pa.array(spellings.array), OTHER_MARK[decimal]
     for old, new in [(f"[{ORNAMENTS}]", ""), ("\u2212", "-"), ("%", "e-2"), (r"^\((.+)\)$", r"-\1")]:
         cells = pc.replace_substring_regex(cells, old, new)

@@ -226,6 +226,22 @@ def test_equity_becomes_returns(read, text):
     assert_same(read(text, equity=True), PLAIN[1:])
 
 
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("calendar", [[2021] * 90, 1999 + np.arange(90) // 12, 1 + np.arange(90) % 12])
+def test_years_and_months_beside_equity_need_no_heading(read, caplog, calendar, index):
+    text = CURVES.assign(idle=2000, calendar=calendar)[5:].to_csv(header=False, index=index)
+    found = read(text, equity=True, header_rows=None if index else 0)
+    np.testing.assert_allclose(found, PLAIN[6:].assign(idle=0), atol=1e-15)
+    assert f"column {6 + index} counts" in caplog.text
+
+
+def test_a_first_row_of_rounder_accounts_is_not_taken_for_a_header(read):
+    text = CURVES.to_csv(header=False, index=False)
+    with pytest.raises(DataError, match="header_rows=0"):
+        read(text, equity=True)
+    np.testing.assert_allclose(read(text, equity=True, header_rows=0), PLAIN[1:], atol=1e-15)
+
+
 def test_starting_capital_is_no_header(read):
     curves = 100 * (1 + GRIDS["windows"]).cumprod()
     frame = read(curves.to_csv(index=False, float_format="%.17g"), equity=True)
@@ -240,6 +256,7 @@ def test_starting_capital_is_no_header(read):
         (CSV.replace(str(PLAIN.b.iloc[20]), "#DIV/0!"), {}, r"'#DIV/0!' in data row 21, column 3 \('b'\)"),
         (CSV.replace(str(PLAIN.b.iloc[0]), "oops"), {}, "'oops' in data row 1,"),
         (PLAIN.assign(e="~0.1").to_csv(), {}, r"'~0\.1'.*drop="),
+        (PLAIN.assign(e=["1e-3"] * 89 + ["x"]).to_csv(), {}, "'x' in data row 90"),
         (CSV + "Total,1,2,3,4\n", {}, "'Total' in data row 91"),
         (CSV + ",1,2,3,4\n", {}, "'' in data row 91"),
         (CSV[:-20], {}, "does not fit the table.*2021-05-07"),
@@ -319,12 +336,13 @@ def workbook(**sheets):
 
 
 @pytest.mark.parametrize("frame", [PLAIN, GRIDS["stops"], GRIDS["assets"]], ids=["plain", "stops", "assets"])
-def test_a_workbook_with_a_sheet_of_notes(read, frame):
-    assert_same(read(workbook(notes=pd.DataFrame(["Saved in June"]), returns=frame), "returns.xlsx"), frame)
+def test_a_workbook_with_an_empty_sheet(read, frame):
+    assert_same(read(workbook(empty=pd.DataFrame(), returns=frame), "returns.xlsx"), frame)
 
 
-def test_one_of_several_tables_is_not_guessed(read):
-    content = workbook(gross=2 * PLAIN, net=PLAIN)
+@pytest.mark.parametrize("other", [2 * PLAIN, pd.DataFrame(["Saved in June"])], ids=["table", "notes"])
+def test_one_of_several_sheets_is_not_guessed(read, other):
+    content = workbook(gross=other, net=PLAIN)
     with pytest.raises(DataError, match=r"'gross', 'net'.*sheet="):
         read(content)
     assert_same(read(content, sheet="net"), PLAIN)
@@ -380,6 +398,36 @@ def test_the_long_layout_with_names_equity_and_a_benchmark(read):
 def test_a_long_layout_that_is_no_rectangle(read, frame, message):
     with pytest.raises(DataError, match=message):
         read(frame.to_csv(index=False))
+
+
+def by_ticker(frame):
+    return pd.concat({"0700": frame, "X": 2 * frame[80:]}, names=["ticker"])
+
+
+@pytest.mark.parametrize("frame", [PLAIN, GRIDS["stops"]], ids=["plain", "stops"])
+@pytest.mark.parametrize(
+    "save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet, lambda frame: frame.swaplevel()[::-1].to_csv()]
+)
+def test_rows_for_each_ticker_and_date(read, frame, save):
+    found = read(save(by_ticker(frame)))
+    assert found.index.names[0] == "ticker"
+    assert_same(found.rename_axis(columns=frame.columns.names), by_ticker(frame))
+
+
+def test_each_ticker_gets_a_result(read):
+    books = {"X": PLAIN, "Y": PLAIN[::-1].set_axis(PLAIN.index)}
+    result = read(pd.concat(books, names=["ticker"]).to_csv()).pbo(S=4)
+    assert {name: each.pbo for name, each in result.items()} == {k: v.pbo(S=4).pbo for k, v in books.items()}
+
+
+def test_no_return_runs_from_one_ticker_to_the_next(read):
+    found = read(by_ticker(CURVES).to_csv(), equity=True)
+    assert_same(found, pd.concat({"0700": PLAIN[1:], "X": PLAIN[81:]}).rename_axis(columns="trial"))
+
+
+def test_assets_under_another_heading_are_refused_with_the_remedy(read):
+    with pytest.raises(DataError, match="head a column of assets 'symbol'"):
+        read(pd.concat({"X": PLAIN, "Y": 2 * PLAIN}, names=["name"]).to_csv())
 
 
 @pytest.fixture
