@@ -137,6 +137,8 @@ def _grid_rows():
     for rule, side, prices in itertools.product(rules, directions, [searches.drifting, searches.shuffled]):
         grids = [Grid(rule, prices, directions[side], fees) for fees in (0, 0.001, 0.003)]
         yield Row(f"{rule.__name__}, {side}, {prices.__name__}", grids)
+    grids = [Grid(searches.donchian, searches.drifting, "both", fees, size=1) for fees in (0, 0.001, 0.003)]
+    yield Row("donchian, long-short, fixed size, drifting", grids)
 
 
 def _rule_rows():

@@ -157,6 +157,8 @@ class Grid(NamedTuple):
     fees: float = 0.0
     n_rows: int = 756
     n_assets: int = 1
+    size: float = np.inf
+    """In shares, which cost 100 at first. With a finite size, the account starts with 1,000."""
 
     def portfolio(self, seeds):
         """One search for each seed, told apart by the level `seed`. One large simulation is quicker."""
@@ -169,6 +171,8 @@ class Grid(NamedTuple):
         columns = pd.MultiIndex.from_tuples(labels, names=[*names, "seed", "symbol"])
         columns = columns if self.n_assets > 1 else columns.droplevel("symbol")
         settings = {"direction": self.direction, "fees": self.fees}
+        if np.isfinite(self.size):
+            settings |= {"size": self.size, "init_cash": 1000}
         if self.rule is stops:
             settings["sl_stop"], settings["tp_stop"] = (
                 columns.get_level_values(n).to_numpy()[None] for n in names

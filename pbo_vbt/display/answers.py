@@ -7,7 +7,7 @@ from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.inputs.screening import Screening
 from pbo_vbt.results.result import Result
 from pbo_vbt.results.scope import history, in_years
-from pbo_vbt.results.verdict import LEVEL, percent
+from pbo_vbt.results.verdict import LEVEL, NEEDS_BENCHMARK, percent
 
 QUESTIONS = "Did choosing help?", "Is there an edge?", "What to trade?"
 FEW_TRADES = 20
@@ -73,7 +73,7 @@ def _choice(result: Result) -> str:
 
 def _edge(result: Result) -> str:
     if math.isnan(result.edge_p_value):
-        return "Cannot tell from these rows."
+        return "Cannot tell from these rows." if result.adaptive else f"Cannot tell. {NEEDS_BENCHMARK}"
     has_edge, name = result.edge_p_value <= LEVEL, benchmark_name(result)
     text = f"{'Yes' if has_edge else 'None shown'} ({_p(result.edge_p_value)}) over {name}"
     if result.benchmark == "cash":

@@ -12,6 +12,7 @@ from pbo_vbt.inputs.labels import name_row, name_trial
 from pbo_vbt.results.validation.several import Settings
 from pbo_vbt.results.validation.validated import Validated
 from pbo_vbt.results.validation.yardsticks import Performance
+from pbo_vbt.results.verdict import NEEDS_BENCHMARK
 
 YARDSTICKS = {
     "benchmark": "Benchmark",
@@ -137,6 +138,8 @@ def _edge(found: Validated) -> str:
     )
     if found.n_paths > 1:
         said.append("The paths share one history, so they often agree by luck.")
+    if not said and "benchmark" in found.yardsticks and found.yardsticks["benchmark"].isna().all():
+        return NEEDS_BENCHMARK
     if not said:
         return f"Too few rows were tested to tell an edge over {over} from luck."
     return " ".join([*said, f"For an edge over {over}, read the audit's edge_p_value."])

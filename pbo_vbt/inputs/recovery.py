@@ -11,12 +11,14 @@ from pbo_vbt.inputs.model import Benchmark, Matrix, scattered
 LONG = "buy-and-hold, recovered from the trials"
 SCALED = "the asset, recovered from the trials up to sign and size"
 _SAMPLE, _VOTERS, _OLDEST, _LONGEST_FLAT = 32, 7, 50, 2
+_CLEAR_LEAD, _FOLLOWED = 1 / 3, 0.8
 
 
 def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None:
     """The asset's returns, where the trials at `positions` plainly hold one asset. Else None.
 
     It is 0 on the bars on which no trial holds the asset, since nothing shows what it did then.
+    It is NaN throughout where the trials do not show which way it moved: see `sign_is_lost`.
     """
     values, columns = matrix.view(positions)
     sample = columns[scattered(len(columns), _SAMPLE)]
@@ -28,15 +30,22 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
         return None
     asset, sides, ages = np.zeros(len(values)), np.zeros(len(sample)), np.zeros(len(sample))
     values = jit.any_layout(values)
-    opposed, all_in, mirrored = _kinds(values, sample)
+    opposed, all_in, by_vote = _kinds(values, sample)
     if opposed:
-        _follow_sides(values, sample, mirrored, sides, ages, np.empty(_VOTERS), asset)
+        followed = _follow_sides(values, sample, by_vote, sides, ages, np.empty(_VOTERS), asset)
+        if followed < _FOLLOWED * len(values):
+            asset[:] = np.nan
     else:
         everyone = np.concatenate([sample, columns])
         fee = _fee(values, sample, np.zeros(len(values), bool))
         _follow_holders(values, everyone, fee, np.empty(_VOTERS), asset)
     name = LONG if all_in and not opposed else SCALED
     return Benchmark(asset[:, None], np.zeros(len(matrix.labels), np.intp), name)
+
+
+def sign_is_lost(benchmark: Benchmark | None) -> bool:
+    """Whether an asset's rises and falls were left in doubt, so that its drift would pass for alpha."""
+    return benchmark is not None and benchmark.name == SCALED and bool(np.isnan(benchmark.returns[0]).any())
 
 
 @jit.inlined
@@ -69,13 +78,16 @@ def _insert(ordered: Any, count: int, value: float) -> int:
 
 
 @jit.inlined
-def _equal(a: float, b: float) -> bool:
-    return abs(a - b) <= 1e-6 * abs(a)
+def _equal(a: float, b: float, within: float = 1e-6) -> bool:
+    return abs(a - b) <= within * abs(a)
 
 
 @jit.kernel()
 def _kinds(values: Any, sample: Any) -> tuple[bool, bool, bool]:
-    """Of two holders on a bar: whether their returns are often opposed, nearly always equal, or mirrored."""
+    """Of two holders on a bar: whether their returns are often opposed, and whether nearly always equal.
+
+    The third flag says that long trials look no different from short ones, as with a fixed size.
+    """
     pairs = opposed = equal = mirrored = 0
     for row in range(0, len(values), 1 + len(values) // 512):
         last = 0.0
@@ -84,9 +96,9 @@ def _kinds(values: Any, sample: Any) -> tuple[bool, bool, bool]:
                 pairs += last != 0
                 opposed += last * values[row, column] < 0
                 equal += _equal(values[row, column], last)
-                mirrored += _equal(values[row, column], -last)
+                mirrored += _equal(values[row, column], -last, 1e-4)
                 last = values[row, column]
-    return opposed > 0.02 * pairs, equal > 0.8 * pairs, mirrored > 0.5 * opposed
+    return opposed > 0.02 * pairs, equal > 0.8 * pairs, equal < 0.1 * pairs or mirrored > 0.5 * opposed
 
 
 @jit.kernel()
@@ -132,22 +144,30 @@ def _follow_holders(values: Any, columns: Any, fee: float, voters: Any, asset: A
 
 @jit.kernel()
 def _follow_sides(
-    values: Any, sample: Any, mirrored: bool, sides: Any, ages: Any, voters: Any, asset: Any
-) -> None:
+    values: Any, sample: Any, by_vote: bool, sides: Any, ages: Any, voters: Any, asset: Any
+) -> int:
     """For long and short trials: find which way the asset moved on each bar, and so each trial's side.
 
     Failing plainer signs, it moved the way that leaves most trials on the side they were on. A trial's vote
-    grows with the bars since it last changed sides. Where short trials earn exactly the opposite of long ones
-    (`mirrored`), the vote is all that there is to go by.
+    grows with the bars since it last changed sides. With `by_vote`, that is all that there is to go by.
+
+    If a third of the trials then change sides at once, it may have been the others that did, and the sign
+    is in doubt until long trials show it again. Returns the number of bars that surely share one sign:
+    those not in doubt, or else the longest run between two doubts.
     """
+    in_doubt, sure, run, longest = False, 0, 0, 0
     for row in range(len(values)):
-        way = 0.0 if mirrored else _way_of_longs(values, row, sample, ages)
-        if way == 0 and not mirrored and 0 < row < len(values) - 1:
-            way = _way_of_stayers(values, row, sample, sides)
-        if way == 0:
-            for j in range(len(sample)):
-                if abs(values[row, sample[j]]) > 0:
-                    way += sides[j] * min(ages[j], _OLDEST) * np.sign(values[row, sample[j]])
+        way = 0.0 if by_vote else _way_of_longs(values, row, sample, ages)
+        if way:
+            in_doubt = False
+        else:
+            if not by_vote and 0 < row < len(values) - 1:
+                way = _way_of_stayers(values, row, sample, sides)
+            vote, lead, active = _vote(values, row, sample, sides, ages)
+            way = way or vote
+            if (-lead if way < 0 else lead) < _CLEAR_LEAD * active:
+                in_doubt, run = True, 0
+        sure, run, longest = sure + (not in_doubt), run + 1, max(longest, run + 1)
         way = -1.0 if way < 0 else 1.0
         count, youngest, size = 0, np.inf, 0.0
         for j in range(len(sample)):
@@ -158,9 +178,21 @@ def _follow_sides(
                 sides[j] = side
                 if ages[j] < youngest:  # A short position drifts away from the size that it was opened at.
                     youngest, size = ages[j], abs(value)
-                if side > 0 and count < len(voters) and _holds(values, row, sample[j]):
-                    count = _insert(voters, count, value)
+                if (side > 0 or by_vote) and count < len(voters) and _holds(values, row, sample[j]):
+                    count = _insert(voters, count, side * value)
         asset[row] = voters[count // 2] if count else way * size
+    return max(sure, longest)
+
+
+@jit.inlined
+def _vote(values: Any, row: int, sample: Any, sides: Any, ages: Any) -> tuple[float, float, float]:
+    """How far a rise leads a fall if the trials kept their sides: by age and by heads. Then the heads."""
+    vote = lead = active = 0.0
+    for j in range(len(sample)):
+        if abs(values[row, sample[j]]) > 0:
+            way = sides[j] * np.sign(values[row, sample[j]])
+            vote, lead, active = vote + way * min(ages[j], _OLDEST), lead + way, active + abs(way)
+    return vote, lead, active
 
 
 @jit.inlined

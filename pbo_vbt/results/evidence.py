@@ -10,7 +10,7 @@ from pbo_vbt.core.survey import REGRESSION
 from pbo_vbt.inference.deflation import sharpe_ratio
 from pbo_vbt.inference.pieces import PieceSums, n_pieces
 from pbo_vbt.inputs.model import Benchmark
-from pbo_vbt.inputs.recovery import SCALED
+from pbo_vbt.inputs.recovery import SCALED, sign_is_lost
 from pbo_vbt.selection.reader import Reader
 from pbo_vbt.selection.scoring import Scoring
 
@@ -22,14 +22,16 @@ class Market(NamedTuple):
     sharpe: float
     returns: np.ndarray | None
     """Over all rows. None for cash."""
+    lost: bool = False
+    """The sign of this benchmark, or of another trial's, could not be recovered."""
 
 
 def market_of(scoring: Scoring, trial: int) -> Market:
     benchmark = benchmark_of(scoring, np.array([trial]))
     if benchmark is None:
         return Market("cash", 0.0, None)
-    returns = benchmark.returns[:, 0]
-    return Market(benchmark.name, benchmark_sharpe(benchmark, scoring), returns)
+    returns, lost = benchmark.returns[:, 0], sign_is_lost(scoring.benchmark)
+    return Market(benchmark.name, benchmark_sharpe(benchmark, scoring), returns, lost)
 
 
 def benchmark_sharpe(benchmark: Benchmark, scoring: Scoring, start: int = 0) -> float:

@@ -120,7 +120,7 @@ class Result(CrossValidated):
     @lazy
     def edge_p_value(self) -> float:
         """How often a search like this, with no alpha in any trial, shows a best alpha this convincing."""
-        if self.adaptive:
+        if self.adaptive or self._market.lost:
             return math.nan
         # Trials that are not at hand cannot be replayed, so they count as more searches like this one.
         p_value = edge_p_value(self._sums, self.options.seed)

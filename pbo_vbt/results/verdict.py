@@ -33,6 +33,7 @@ SENTENCES = {
 }
 _EDGE = "But there is an edge over {}: the strategy worked here, and which parameters you pick hardly shows."
 _NO_EDGE = "No trial shows an edge over {}."
+NEEDS_BENCHMARK = "The trials do not show when the asset rose and fell: pass its returns as benchmark=."
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ def judge(facts: Facts) -> Verdict:
         edge=edge,
         no_edge="" if has_edge else f" {edge}",
     )
+    if np.isnan(facts.edge_p_value):
+        text += f" {NEEDS_BENCHMARK}"
     if facts.unqualified:
         text += f" In {percent(facts.unqualified)} of splits no trial qualified, which counts as overfit."
     return Verdict(code, text)

@@ -12,7 +12,7 @@ from pbo_vbt.core.survey import ACTIVE, SQUARES, SURVEY, TOTAL, flipped_moments
 from pbo_vbt.errors import OptionError
 from pbo_vbt.inputs.model import Benchmark
 from pbo_vbt.inputs.pooled import recover_each, sets_on_one_asset
-from pbo_vbt.inputs.recovery import SCALED, recover_benchmark
+from pbo_vbt.inputs.recovery import SCALED, recover_benchmark, sign_is_lost
 from pbo_vbt.inputs.screening import Search
 from pbo_vbt.selection.criteria import Criteria
 from pbo_vbt.selection.reader import Reader
@@ -98,7 +98,8 @@ class Summarized:
 
     def _benchmark_for(self, metric: Metric) -> Benchmark:
         # Of the metrics, only alpha is the same for a benchmark of any sign and size.
-        if self.benchmark is None or (self.benchmark.name == SCALED and metric.name != "alpha"):
+        needs_sign = metric.name != "alpha" or sign_is_lost(self.benchmark)
+        if self.benchmark is None or (self.benchmark.name == SCALED and needs_sign):
             raise OptionError(
                 "This metric needs a benchmark. Pass benchmark=its_returns, or audit the Portfolio."
             )

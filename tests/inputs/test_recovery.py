@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pbo_vbt.inputs.recovery import LONG, SCALED, recover_benchmark
+from pbo_vbt import OptionError, pbo
+from pbo_vbt.inputs.recovery import LONG, SCALED, recover_benchmark, sign_is_lost
 from pbo_vbt.inputs.sources import to_matrix
 from tests.inputs.grids import bare, grid, walk
 from tests.naive import noise
@@ -48,10 +49,44 @@ def test_the_sign_survives_bars_on_which_most_trials_reverse(fees):
     assert np.mean(agreement) > 0.5
 
 
+@pytest.mark.parametrize("sizing", [{"size": 1, "init_cash": 5000}, {"size": 50, "size_type": "value"}])
+def test_the_drift_does_not_pass_for_an_edge_where_fixed_sizes_reverse_together(sizing):
+    frames = (grid("donchian", walk(seed, 2500), direction="both", **sizing).returns() for seed in range(30))
+    # A true rate of 5% gives more than four in 2% of such samples.
+    assert sum(pbo(bare(frame)).edge_p_value <= 0.05 for frame in frames) <= 4
+
+
+def test_a_lost_sign_asks_for_the_benchmark():
+    frame = bare(grid("donchian", CLOSE, direction="both", size=1, init_cash=5000).returns())
+    result = pbo(frame)
+    forward = result.walk_forward(500, 250)
+    assert np.isnan([result.edge_p_value, forward.edge_p_value]).all()
+    assert np.isfinite([result.expected_sharpe, result.p_value]).all()
+    assert all("benchmark=" in str(said) for said in (result.verdict, result, forward))
+    with pytest.raises(OptionError, match="benchmark="):
+        pbo(frame, metric="alpha")
+    assert pbo(frame, benchmark=ASSET).edge_p_value > 0
+
+
+def test_fixed_sizes_that_reverse_a_few_at_a_time_keep_the_sign():
+    # Each trial follows the one before it, a bar later.
+    side = pd.Series(np.where(np.arange(len(CLOSE)) // 100 % 2, 1, -1), CLOSE.index)
+    sides = pd.concat([side.shift(lag, fill_value=-1) for lag in range(20)], axis=1)
+    equity = 5000 + sides.mul(CLOSE.diff().fillna(0), axis=0).cumsum()
+    returns = recovered(equity.pct_change().fillna(0)).returns[:, 0]
+    assert abs(np.sign(returns * ASSET).mean()) > 0.99
+
+
 def test_positions_of_plus_and_minus_one():
-    sides = np.sign(grid("crossover", CLOSE, direction="both", size=0.01).assets())
-    returns = recovered(sides.shift(fill_value=0).mul(ASSET, axis=0)).returns[:, 0]
-    assert abs(np.corrcoef(returns, ASSET)[0, 1]) > 0.9
+    agreement = []
+    for close in (walk(seed, 2000) for seed in range(10)):
+        asset = close.pct_change().fillna(0)
+        sides = np.sign(grid("crossover", close, direction="both", size=0.01).assets())
+        found = recovered(sides.shift(fill_value=0).mul(asset, axis=0))
+        if not sign_is_lost(found):
+            agreement.append(abs(np.corrcoef(found.returns[:, 0], asset)[0, 1]))
+    assert len(agreement) > 5
+    assert min(agreement) > 0.9
 
 
 def test_a_bar_that_one_trial_in_a_thousand_holds_is_found():

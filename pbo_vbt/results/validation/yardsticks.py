@@ -64,8 +64,8 @@ def average_trial(search: Search) -> np.ndarray:
 
 
 def edge_of(returns: np.ndarray, benchmark: np.ndarray | None, risk_free: float, seed: int) -> float:
-    """The audit's edge test, for one series. NaN where it is too short."""
-    if len(returns) < FEWEST_PIECES:
+    """The audit's edge test, for one series. NaN where it is too short, or the benchmark is unknown."""
+    if len(returns) < FEWEST_PIECES or (benchmark is not None and np.isnan(benchmark).all()):
         return math.nan
     count = n_pieces(len(returns))
     starts, r = np.arange(count) * len(returns) // count, returns - risk_free
