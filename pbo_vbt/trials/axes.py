@@ -1,7 +1,6 @@
 """The time axes of a study, and the bars that they have in common."""
 
 from collections.abc import Hashable
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ class TimeAxes:
             kinds.setdefault(_kind(index) or axis, []).append(axis)
         for axes in kinds.values():
             alike = _in_one_zone([self.indexes[axis] for axis in axes])
-            bars = reduce(pd.Index.union, alike).sort_values() if len(alike) > 1 else alike[0]
+            bars = _union(alike) if len(alike) > 1 else alike[0]
             for axis, index in zip(axes, alike, strict=True):
                 within = bars.get_indexer(index) if len(alike) > 1 else np.arange(len(bars))
                 self.places[axis] = self.n_places + within
@@ -62,7 +61,7 @@ class TimeAxes:
         """The bars at some of the places of some axes that overlap."""
         indexes = _in_one_zone([self.indexes[axis] for axis in axes])
         parts = [index[np.isin(self.places[axis], places)] for axis, index in zip(axes, indexes, strict=True)]
-        return (parts[0] if len(parts[0]) == len(places) else reduce(pd.Index.union, parts)).sort_values()
+        return parts[0].sort_values() if len(parts[0]) == len(places) else _union(parts)
 
 
 def _kind(index: pd.Index) -> Hashable:
@@ -77,6 +76,11 @@ def _kind(index: pd.Index) -> Hashable:
         if index.is_monotonic_increasing
         else None
     )
+
+
+def _union(indexes: list[pd.Index]) -> pd.Index:
+    """In time order. pandas 2.2's own union loses evenly spaced dates that are not in nanoseconds."""
+    return indexes[0].append(indexes[1:]).unique().sort_values()
 
 
 def _in_one_zone(indexes: list[pd.Index]) -> list[pd.Index]:

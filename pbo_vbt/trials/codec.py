@@ -64,7 +64,7 @@ def _plain(value: Any) -> Any:
     if value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):
-        return _plain(pd.Index([value])[0])
+        return _plain(pd.Timestamp(value) if isinstance(value, np.datetime64) else pd.Timedelta(value))
     if isinstance(value, np.generic):
         return _plain(value.item())
     for tag, (kind, parts, _) in _TAGGED.items():

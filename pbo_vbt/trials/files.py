@@ -118,6 +118,8 @@ def axis_file(index: pd.Index) -> pa.Buffer:
 def read_axis(data: pa.Buffer) -> pd.Index:
     table = pa.ipc.open_file(data.to_pybytes()).read_all()
     index = table.to_pandas().index
+    if isinstance(index, pd.DatetimeIndex) and (zone := table.field(0).type.tz or "").startswith(("+", "-")):
+        index = index.tz_convert(zone)  # Under pandas 2, Arrow gives the offset a type from pytz.
     if freq := table.schema.metadata[b"freq"].decode():
         with suppress(ValueError):  # The name of a custom calendar does not list its holidays.
             index = type(index)(index, freq=freq)

@@ -77,7 +77,7 @@ def test_pandas_alone_reads_a_store(study):
 
 def test_a_version_1_store_opens_and_grows(tmp_path):
     trials = Trials(shutil.copytree(Path(__file__).with_name("store_v1"), tmp_path / "study"))
-    dates = pd.date_range("2024-03-08", periods=6, tz="America/New_York", name="Date")
+    dates = pd.date_range("2024-03-08", periods=6, tz="America/New_York", name="Date", unit="us")
     labels = pd.MultiIndex.from_product(
         [[dt.date(2024, 1, 1)], [5, 10], [0.5]], names=["since", "fast", "stop"]
     )
