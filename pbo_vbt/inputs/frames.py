@@ -18,7 +18,8 @@ _CONVERT_AT_ONCE = 2**23
 def from_frame(frame: pd.DataFrame | pd.Series) -> Matrix:
     # While this shallow copy lives, pandas copies the data before it lets the caller edit it.
     frame = frame.to_frame() if isinstance(frame, pd.Series) else pd.DataFrame(frame, copy=False)
-    return Matrix(frame.index, frame.columns, _reader(frame), stable=COPY_ON_WRITE)
+    # The axes are copied because their names can be set in place.
+    return Matrix(frame.index.copy(), frame.columns.copy(), _reader(frame), stable=COPY_ON_WRITE)
 
 
 def array_as_frame(source: Any) -> pd.DataFrame:

@@ -5,15 +5,20 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import vectorbt as vbt
 from arch.bootstrap import RealityCheck
 
 from pbo_vbt import OptionError, ReturnsUnavailableError, pbo, regimes
 from pbo_vbt.inference.dominance import compare
+from pbo_vbt.inputs.frames import COPY_ON_WRITE
 from pbo_vbt.results.verdict import Facts, judge
 from tests import naive
 
 LABELS = pd.MultiIndex.from_product([[5, 10, 20], [50, 100, 150, 200]], names=["fast", "slow"])
 GRID = pd.DataFrame(naive.noise(0, 320, 12), pd.date_range("2020", periods=320), LABELS)
+needs_vectorbt_dsr = pytest.mark.skipif(
+    np.lib.NumpyVersion(vbt.__version__) < "1.1.2", reason="vectorbt's own DSR is wrong before 1.1.2"
+)
 
 
 def test_the_figures_follow_from_the_splits():
@@ -53,11 +58,13 @@ def test_later_edits_and_pickling_change_nothing(metric, as_frame):
     result = pbo(data, 8, metric)
     restored = pickle.loads(pickle.dumps(result))
     (data.iloc if as_frame else data)[:, :] = 0.5
+    if as_frame:
+        data.columns.names = ["a", "b"]
     pd.testing.assert_series_equal(result.stats(), expected)
     pd.testing.assert_series_equal(restored.stats(), expected)
     with pytest.raises(ReturnsUnavailableError, match="pickled"):
         restored.returns()
-    if as_frame:
+    if as_frame and COPY_ON_WRITE:
         np.testing.assert_array_equal(result.returns([1, 4]), GRID.iloc[:, [1, 4]])
     else:
         with pytest.raises(ReturnsUnavailableError, match="edited"):
@@ -100,12 +107,14 @@ def test_to_dict_is_strict_json():
 
 
 class TestDeflation:
+    @needs_vectorbt_dsr
     @pytest.mark.parametrize("risk_free", [0, 1e-4])
     def test_equals_vectorbt_and_survives_an_idle_trial(self, risk_free):
         expected = GRID.vbt.returns.deflated_sharpe_ratio(risk_free=risk_free)
         result = GRID.reindex(columns=LABELS.insert(0, (0, 0)), fill_value=0.0).pbo(S=14, risk_free=risk_free)
         assert result.dsr == pytest.approx(expected[result.best], rel=1e-9)
 
+    @needs_vectorbt_dsr
     def test_nan_padding_is_not_observed(self):
         padded = GRID.copy()
         padded.iloc[:100, :6] = np.nan
@@ -117,6 +126,7 @@ class TestDeflation:
     def test_constant_returns_get_no_dsr_of_one(self, screen):
         assert pbo(np.c_[GRID - 0.002, np.full(320, 0.001)], screen=screen).dsr < 0.5
 
+    @needs_vectorbt_dsr
     def test_declared_trials_deflate_further_and_leave_pbo_alone(self):
         plain, declared = GRID.pbo(S=8), GRID.pbo(S=8, n_trials=500)
         assert declared.dsr == pytest.approx(
