@@ -42,7 +42,10 @@ def test_the_readme_shows_real_output(tmp_path, monkeypatch, capsys):
 
 def test_the_quickstart_audits_two_grids(capsys):
     runpy.run_path(ROOT / "examples" / "quickstart.py")
-    assert capsys.readouterr().out.count("Luck scores about 0.5") == 2
+    printed = capsys.readouterr().out
+    assert printed.count("Luck scores about 0.5") == 2
+    assert re.findall(r"Did choosing help\? +(\w+)", printed) == ["Yes", "No"]
+    assert re.findall(r"Is there an edge\? +(\w+)", printed) == ["Yes", "None"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
