@@ -16,6 +16,9 @@ from pbo_vbt.errors import DataError
 from pbo_vbt.files.table import Table
 from pbo_vbt.files.text import read_text
 
+FEWEST_ROWS = 8
+"""A sheet with fewer holds notes, not returns."""
+
 
 def open_table(source: Any, encoding: str, sheet: str | None, **layout: Any) -> Table:
     """`source` is a path or an open file. `layout` goes to `read_text`."""
@@ -77,12 +80,12 @@ def _sheet_as_csv(data: pa.Buffer, name: str | None) -> pa.Buffer:
         if "xl/workbook.xml" not in zipfile.ZipFile(io.BytesIO(data)).namelist():
             raise DataError("this archive is no xlsx workbook. Unpack it, or save it as xlsx or CSV.")
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheets = [sheet for sheet in book.worksheets if name in (None, sheet.title)]
-        for sheet in sheets:
+        sheets = {}
+        for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some writers state a wrong size, which would cut the table short.
-        tables = [
-            pd.DataFrame(list(sheet.values), dtype=object).dropna(axis=1, how="all") for sheet in sheets
-        ]
-    if len(tables := [cells for cells in tables if not cells.empty] or tables) != 1:
+            if name in (None, sheet.title):
+                sheets[sheet.title] = pd.DataFrame(list(sheet.values), dtype=object).dropna(how="all")
+    tables = [cells for cells in sheets.values() if len(cells) >= FEWEST_ROWS] or list(sheets.values())
+    if len(tables) != 1:
         raise DataError(f"its sheets are {book.sheetnames}. Name the one with the returns: sheet=NAME.")
-    return pa.py_buffer(tables[0].to_csv(header=False, index=False).encode())
+    return pa.py_buffer(tables[0].dropna(axis=1, how="all").to_csv(header=False, index=False).encode())

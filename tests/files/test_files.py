@@ -336,13 +336,12 @@ def workbook(**sheets):
 
 
 @pytest.mark.parametrize("frame", [PLAIN, GRIDS["stops"], GRIDS["assets"]], ids=["plain", "stops", "assets"])
-def test_a_workbook_with_an_empty_sheet(read, frame):
-    assert_same(read(workbook(empty=pd.DataFrame(), returns=frame), "returns.xlsx"), frame)
+def test_a_workbook_with_a_sheet_of_notes(read, frame):
+    assert_same(read(workbook(notes=pd.DataFrame(["Saved in June"]), returns=frame), "returns.xlsx"), frame)
 
 
-@pytest.mark.parametrize("other", [2 * PLAIN, pd.DataFrame(["Saved in June"])], ids=["table", "notes"])
-def test_one_of_several_sheets_is_not_guessed(read, other):
-    content = workbook(gross=other, net=PLAIN)
+def test_one_of_several_tables_is_not_guessed(read):
+    content = workbook(gross=2 * PLAIN, net=PLAIN)
     with pytest.raises(DataError, match=r"'gross', 'net'.*sheet="):
         read(content)
     assert_same(read(content, sheet="net"), PLAIN)
