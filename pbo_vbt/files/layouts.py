@@ -22,9 +22,7 @@ def to_frame(table: Table, equity: bool, date_format: str | None, benchmarks: se
         for at in table.headed(ASSET_LEVELS):  # Each asset may have rows of its own.
             assets = as_strings(table.body[at])[columns.numbers.index]
             if (rows := pd.MultiIndex.from_arrays([assets, times], names=[table.name(at), None])).is_unique:
-                frame = _from_wide(columns, equity, [*columns.axis, at]).set_axis(rows).sort_index()
-                # Beside a named level, an unnamed one would pass for more assets.
-                return frame.rename_axis(columns=["trial"]) if frame.columns.names == [None] else frame
+                return _from_wide(columns, equity, [*columns.axis, at]).set_axis(rows).sort_index()
     if times.nunique() <= 0.75 * len(times):
         return _from_long(columns, benchmarks)
     frame = _from_wide(columns, equity, columns.axis).set_axis(times)

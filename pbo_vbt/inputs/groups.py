@@ -111,7 +111,8 @@ def _asset_levels(matrix: Matrix, never_chosen: dict[int, str]) -> dict[int, str
     if never_chosen:  # The same trial at another cost is alike whatever it holds, so one cost is judged.
         positions = max(_group(labels, never_chosen).members(), key=len)
     findings = judge_levels(matrix, positions, _all_codes(labels).take(positions, axis=1))
-    by_name = [level for level in named | _unnamed_levels(labels) if findings[level] in (UNKNOWN, CORRELATED)]
+    named |= set() if stacked else _unnamed_levels(labels)
+    by_name = [level for level in named if findings[level] in (UNKNOWN, CORRELATED)]
     # The same parameters on correlated assets are alike too, so the weaker sign yields to a label.
     signs = (ASSETS,) if by_name or stacked else (ASSETS, CORRELATED)
     found = {level: _BY_RETURNS[finding] for level, finding in enumerate(findings) if finding in signs}

@@ -192,3 +192,9 @@ def test_windows_are_named_by_their_dates_where_the_rows_have_them():
     windows = pd.concat({0: frame[:160], 1: frame[160:]}, axis=1, names=["split_idx", "rule"])
     assert windows.pbo().name(1) == "split_idx=1 (2020-06-09 to 2020-11-15)"
     assert windows.reset_index(drop=True).pbo().name(1) == "split_idx=1"
+
+
+def test_rows_by_ticker_separate_where_the_trials_are_plain_names():
+    dates = pd.bdate_range("2021", periods=240)
+    each = {name: pd.DataFrame(noise(seed, 240, 4), dates, list("abcd")) for seed, name in enumerate("XY")}
+    assert pd.concat(each, names=["ticker"]).pbo().pbo.to_dict() == {k: v.pbo().pbo for k, v in each.items()}
