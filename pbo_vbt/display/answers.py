@@ -14,7 +14,7 @@ FEW_TRADES = 20
 _NOTHING = "Nothing, on this evidence"
 _PLAIN_RULE = "the highest Sharpe Ratio"
 _OFTEN_IN_CASH = 0.75
-"""Under this exposure, a spell in the market is about one trade. Over it, one spell may hold many."""
+"""Under this exposure, a spell in one asset is about one trade. Over it, one spell may hold many."""
 
 _HELPED = {
     "holds_up": "Yes",
@@ -45,7 +45,7 @@ def cautions(result: Result) -> list[tuple[str, str]]:
         found.append(f"is on the edge of the grid in {as_text(', '.join(winner.on_edge))}")
     if winner.trades < FEW_TRADES:
         found.append(f"rests on {counted(winner.trades, 'closed trade')}{each}")
-    elif winner.spells < FEW_TRADES and winner.exposure < _OFTEN_IN_CASH:
+    elif winner.spells < FEW_TRADES and winner.exposure < _OFTEN_IN_CASH and not winner.assets:
         found.append(f"rests on {counted(winner.spells, 'spell')} in the market")
     if _advice(result) != _NOTHING and result.deflation.sharpe <= result.benchmark_sharpe:
         found.append(f"has no higher Sharpe ratio than {benchmark_name(result)}")

@@ -113,6 +113,17 @@ def test_it_warns_of_the_edge_of_the_grid_and_of_few_trades(portfolio):
     assert "Take care" not in printed(pbo(SKILL))
 
 
+def test_trades_that_overlap_across_assets_are_not_taken_for_few():
+    rng, rows = np.random.default_rng(0), np.arange(800)[:, None]
+    labels = pd.MultiIndex.from_product([[8, 9], ["A", "B"]], names=["hold", "symbol"])
+    close = pd.DataFrame(np.tile(np.exp(rng.normal(0, 0.01, (800, 2)).cumsum(0)), 2), columns=labels)
+    phase = (rows + np.array([0, 8, 0, 8])) % 16  # One asset is bought as the other is sold.
+    exits = phase == labels.get_level_values("hold").to_numpy()
+    result = vbt.Portfolio.from_signals(close, phase == 0, exits).pbo(across="symbol")
+    assert result.winner.spells < 20 <= result.winner.trades
+    assert "rests on" not in printed(result)
+
+
 def test_the_rule_is_stated_unless_it_is_the_plain_one(portfolio):
     assert "Rule" not in printed(pbo(NOISE))
     result = portfolio.pbo(require={"trades": 5})
