@@ -421,7 +421,7 @@ def test_each_ticker_gets_a_result(read):
 
 def test_no_return_runs_from_one_ticker_to_the_next(read):
     found = read(by_ticker(CURVES).to_csv(), equity=True)
-    assert_same(found, pd.concat({"0700": PLAIN[1:], "X": PLAIN[81:]}).rename_axis(columns="trial"))
+    assert_same(found, pd.concat({"0700": PLAIN[1:], "X": PLAIN[81:]}))
 
 
 def test_assets_under_another_heading_are_refused_with_the_remedy(read):
