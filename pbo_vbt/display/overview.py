@@ -30,7 +30,7 @@ def cells(grouped: Grouped, groups: list[Any]) -> Cells:
         "Group": [grouped.name(group) for group in groups],
         "Verdict": [result.verdict.code for result in results],
         "PBO": [f"{result.pbo:.3f}" for result in results],
-        "Edge p": [f"{result.edge_p_value:.3f}" for result in results],
+        "Edge p": [f"{result.edge_p_value:.3f}".replace("nan", "n/a") for result in results],
         "Expect": [ratio(result, result.expected_sharpe) for result in results],
     }
     if all(result.adaptive for result in results):

@@ -33,7 +33,7 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
     opposed, all_in, by_vote = _kinds(values, sample)
     if opposed:
         followed = _follow_sides(values, sample, by_vote, sides, ages, np.empty(_VOTERS), asset)
-        if followed < _FOLLOWED * len(values):
+        if followed < _FOLLOWED * len(values) or _is_basket(np.asarray(values), sample):
             asset[:] = np.nan
     else:
         everyone = np.concatenate([sample, columns])
@@ -46,6 +46,15 @@ def recover_benchmark(matrix: Matrix, positions: np.ndarray) -> Benchmark | None
 def sign_is_lost(benchmark: Benchmark | None) -> bool:
     """Whether an asset's rises and falls were left in doubt, so that its drift would pass for alpha."""
     return benchmark is not None and benchmark.name == SCALED and bool(np.isnan(benchmark.returns[0]).any())
+
+
+def _is_basket(values: np.ndarray, sample: np.ndarray) -> bool:
+    """Whether opposed trials hold different assets. Long and short on one asset stay in proportion."""
+    rows = np.arange(1, len(values), 1 + len(values) // 512)[:, None]
+    now, before = values[rows, sample], values[rows - 1, sample]
+    forth, back = abs(now[:, 1:] * before[:, :-1]), abs(now[:, :-1] * before[:, 1:])
+    opposed = (now[:, 1:] * now[:, :-1] < 0) & (forth * back > 0)
+    return 2 * np.count_nonzero(opposed & (abs(forth - back) < 0.1 * back)) < np.count_nonzero(opposed)
 
 
 @jit.inlined

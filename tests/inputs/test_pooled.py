@@ -30,3 +30,15 @@ def test_each_trial_is_measured_against_its_own_asset():
 def test_a_few_copies_among_noise_are_no_asset():
     noise = regimes.null(400, 20)
     assert pd.concat([noise, 2 * noise], axis=1, ignore_index=True).pbo().benchmark == "cash"
+
+
+def test_means_over_a_basket_show_no_edge_over_a_recovered_asset():
+    def basket(seed):
+        rng = np.random.default_rng(seed)
+        moves, signal = rng.normal(0.001, 0.01, (1500, 3, 1)), rng.normal(size=(1500, 3, 1)).cumsum(axis=0)
+        held = np.sin(signal / 5) > np.linspace(-0.3, 0.3, 12)
+        return pd.DataFrame((moves * held).mean(axis=1)).pbo()
+
+    recovered = [result for result in map(basket, range(20)) if result.benchmark != "cash"]
+    assert len(recovered) > 10
+    assert sum(result.edge_p_value <= 0.05 for result in recovered) <= 2
