@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbo_vbt.inference.pieces import PieceSums
+from pbo_vbt.inference.pieces import PieceSums, product
 
 DRAWS = 250
 """Each is also used with the opposite sign, so a p-value is never under 1/501."""
@@ -55,8 +55,9 @@ def edge_p_value(sums: PieceSums, seed: int) -> float:
     for first in range(0, sums.totals.shape[1], TRIALS_AT_ONCE):
         evidence, weights = _evidence(sums.of(slice(first, first + TRIALS_AT_ONCE)))
         chunks.append(evidence)
-        draws = weights.transpose(0, 2, 1) @ multipliers  # (2, trials, DRAWS)
-        luck = np.maximum(luck, np.hstack([draws.max(1), -draws.min(1)]))
+        for way in range(2):
+            draws = product(multipliers[way].T, weights[way])  # (DRAWS, trials)
+            luck[way] = np.maximum(luck[way], np.concatenate([draws.max(1), -draws.min(1)]))
     best = _corrected(*map(np.hstack, zip(*chunks, strict=True))).max(1, keepdims=True)
     as_good = np.count_nonzero(luck >= best - TIE, axis=1).max()
     return float(1 + as_good) / (1 + 2 * DRAWS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbo_vbt.inference.pieces import PieceSums
+from pbo_vbt.inference.pieces import PieceSums, product
 from pbo_vbt.sharpe.normal import inverse_tail, tail
 
 MISS = 0.1
@@ -116,8 +116,8 @@ def _unseen_sharpe(sums: PieceSums, rank: int, seed: int) -> float:
     picks = np.empty(HALVES, int)
     for some in _batches(HALVES, totals):
         # This quotient orders the trials as their Sharpe ratios do.
-        order = halves[some] @ squares
-        np.divide(halves[some] @ totals, np.sqrt(order, out=order), out=order)
+        order = product(halves[some], squares)
+        np.divide(product(halves[some], totals), np.sqrt(order, out=order), out=order)
         picks[some] = order.argpartition(-1 - rank)[:, -1 - rank] if rank else order.argmax(1)
     others = 1.0 - halves.astype(float)
     total, square = (np.einsum("hp,hp->h", others, each.T[picks]) for each in (sums.totals, sums.squares))
@@ -148,7 +148,7 @@ def _most_luck(terms: np.ndarray, directions: np.ndarray) -> float:
     """The normal deviate that the luckiest trial exceeds in a share MISS of searches, given errors of 1."""
     highest = np.empty((2, DIRECTIONS))
     for some in _batches(DIRECTIONS, terms):
-        lucks = directions[some] @ terms
+        lucks = product(directions[some], terms)
         highest[:, some] = lucks.max(1), -lucks.min(1)
     n = len(terms)
     cosine = np.sort(highest, axis=None)[-round(MISS * highest.size)] * math.sqrt(n / (n - 1))

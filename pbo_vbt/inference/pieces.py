@@ -7,6 +7,7 @@ import numpy as np
 ROWS_IN_A_PIECE = 20
 """Enough for neighbouring pieces to be nearly independent when neighbouring rows are not."""
 FEWEST_PIECES, MOST_PIECES = 16, 64
+_SERIAL_PRODUCT = 2**19 - 1
 
 
 class PieceSums(NamedTuple):
@@ -32,3 +33,17 @@ class PieceSums(NamedTuple):
 def n_pieces(n_rows: int) -> int:
     """How many pieces to cut a history of `n_rows` rows into."""
     return min(max(n_rows // ROWS_IN_A_PIECE, FEWEST_PIECES), MOST_PIECES, n_rows)
+
+
+def product(draws: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    """`draws @ pieces`, a few trials at a time.
+
+    BLAS would give a larger product to its threads, which then spin on the cores that the null needs.
+    """
+    out, step = (
+        np.empty((len(draws), pieces.shape[1]), np.result_type(draws, pieces)),
+        max(1, _SERIAL_PRODUCT // draws.size),
+    )
+    for first in range(0, pieces.shape[1], step):
+        np.matmul(draws, pieces[:, first : first + step], out=out[:, first : first + step])
+    return out

@@ -29,7 +29,10 @@ def sharpe_null(moments: np.ndarray, draws: Draws) -> np.ndarray | None:
     totals, squares = totals / np.sqrt(whole), squares / whole + 1e-30
     # By Cauchy-Schwarz, no signed sum of a half's s / sqrt(q) is larger.
     reach = float(np.sqrt((totals * totals / squares).sum(axis=0).max()))
-    ordered, stride = np.sort(np.sqrt(np.arange(len(totals))) @ totals), 1 + n_trials // 50
+    ordered, stride = (
+        np.sort(np.einsum("p,pt->t", np.sqrt(np.arange(len(totals))), totals)),
+        1 + n_trials // 50,
+    )
     if np.sort(ordered[stride:] - ordered[:-stride])[(n_trials - stride) // 2] <= 2e-5 * reach:
         return None
 
