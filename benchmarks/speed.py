@@ -149,7 +149,7 @@ def rules():
     frame, trading = noise(2000, 1000).set_axis(labels, axis=1), real_grid(2000, np.arange(4, 188, 4))
     across, bounded, plateau = (
         {"across": "symbol"},
-        {"require": {"max_drawdown": -0.25}},
+        {"require": {"max_drawdown": -0.4}},
         {"select": "plateau"},
     )
     cases = [(frame, options) for options in (across, bounded, plateau, across | bounded | plateau)]
