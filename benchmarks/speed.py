@@ -4,6 +4,7 @@ pip install ".[bench]"
 python benchmarks/speed.py [sharpe] [metrics] [rules] [interfaces] [startup] [memory]
 """
 
+import gc
 import os
 import statistics
 import subprocess
@@ -42,6 +43,7 @@ def race(*calls, rounds=9, repeats=3):
     turns = []
     for _ in range(rounds):
         for call in calls:
+            gc.collect()  # Portfolios live until then, and a call that needs new memory is slower.
             time.sleep(PAUSE)
             turns.append(seconds(call, repeats))
     each = (turns[i :: len(calls)] for i in range(len(calls)))

@@ -2,7 +2,7 @@
 
 On one half, each piece's s / sqrt(q) is computed once. A draw is then a signed sum of those, in whole steps
 of about a millionth of a standard error. Trials that come closer than that may be ordered otherwise than in
-float64, which moves about one draw in a hundred by one split.
+float64, which rarely moves a draw.
 """
 
 from functools import lru_cache
