@@ -54,7 +54,8 @@ def _is_basket(values: np.ndarray, sample: np.ndarray) -> bool:
     now, before = values[rows, sample], values[rows - 1, sample]
     forth, back = abs(now[:, 1:] * before[:, :-1]), abs(now[:, :-1] * before[:, 1:])
     opposed = (now[:, 1:] * now[:, :-1] < 0) & (forth * back > 0)
-    return 2 * np.count_nonzero(opposed & (abs(forth - back) < 0.1 * back)) < np.count_nonzero(opposed)
+    in_proportion = opposed & (abs(forth - back) < 0.1 * back)
+    return bool(2 * in_proportion.sum() < opposed.sum())
 
 
 @jit.inlined
