@@ -16,8 +16,6 @@ RIVALS = 10
 FIELD_POINTS = 300
 WINNER_STRETCHES = 500
 LOG_SCALE_RATIO = 20
-LOG_AXIS = {"title_text": "Value of 1 invested (log scale)", "type": "log", "tickformat": ",~g"}
-"""Without a format, plotly labels the ticks at 0.2 and 20 both as 2."""
 _COPIES = 2
 """Trials are read in parts this many times smaller than usual, since each is copied as it accumulates."""
 
@@ -56,7 +54,7 @@ def equity(result: Result) -> Picture:
     values = np.concatenate([trace["y"] for trace in (others, *curves)])
     alive = values[values > 0]
     if result.compounds and alive.size and alive.max() / LOG_SCALE_RATIO > alive.min():
-        yaxis = dict(LOG_AXIS)
+        yaxis = log_axis(alive)
     key = [swatch("━", "field", f"All {n} trials" if len(sample) == n else f"{len(sample)} of {n:,} trials")]
     if market is not None:
         key.insert(0, f"━ Benchmark: {result.benchmark.partition(',')[0]}")
@@ -74,6 +72,12 @@ def _sample(wins: np.ndarray, seed: int) -> np.ndarray:
     rivals = min(RIVALS, np.count_nonzero(wins))
     np.random.default_rng(seed).shuffle(ranking[rivals:])
     return np.sort(ranking[:MOST_CURVES])
+
+
+def log_axis(values: np.ndarray) -> dict[str, Any]:
+    """Ticks at 1, 2 and 5, where they fit. Without a format, plotly labels 0.2 and 20 both as 2."""
+    ticks = {"dtick": "D2"} if values.max() / 1e4 < values.min() else {}
+    return {"title_text": "Value of 1 invested (log scale)", "type": "log", "tickformat": ",~g", **ticks}
 
 
 def _accumulate(returns: np.ndarray, compounds: bool) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pbo_vbt.display import validation as words
 from pbo_vbt.display.figures import MOST_GROUPS, Panel, _figure
-from pbo_vbt.display.figures.equity import LOG_AXIS, LOG_SCALE_RATIO, _accumulate, _time, _turning_points
+from pbo_vbt.display.figures.equity import LOG_SCALE_RATIO, _accumulate, _time, _turning_points, log_axis
 from pbo_vbt.display.figures.picture import Picture, curve, ticks
 from pbo_vbt.display.figures.style import colour, literal, surface, swatch
 from pbo_vbt.errors import OptionError
@@ -70,7 +70,7 @@ def _value_axis(traces: list[dict[str, Any]], compounds: bool) -> dict[str, Any]
     values = values[np.isfinite(values)]
     # A log scale would hide an account that goes bust.
     if values.size and 0 < values.min() < values.max() / LOG_SCALE_RATIO:
-        return dict(LOG_AXIS)
+        return log_axis(values)
     return {"title_text": "Value of 1 invested"}
 
 
