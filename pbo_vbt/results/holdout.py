@@ -69,7 +69,7 @@ def score_holdout(selection: Selection, whole: Matrix) -> Holdout:
     if np.isnan(scores).any() or scores.max() == -np.inf:
         raise DataError("No trial can be scored on the holdout. Check its rows, or hold out more of them.")
     market = benchmark_of(scoring, np.array([selection.best]))
-    positions = np.sort(scoring.reader.positions[scoring.assets(np.array([selection.best]))[:, 0]])
+    positions = scoring.positions_of(selection.best)
     return Holdout(
         score=float(np.where(scores > -np.inf, scores, np.nan)[0, best[0]]),
         rank=float(rank(scores, np.zeros(1, int), best)[0] - 1) / (len(kept) - 1),

@@ -36,7 +36,7 @@ def describe_winner(scoring: Scoring, best: int, returns: np.ndarray, compounds:
     search, accounts = scoring.search, scoring.reader.matrix.accounts
     returns = returns[~np.isnan(returns)]
     active, trades, cost = returns != 0, math.nan, math.nan
-    positions = np.sort(scoring.reader.positions[scoring.assets(np.array([best]))[:, 0]])
+    positions = scoring.positions_of(best)
     exposure = active.mean()
     if accounts is not None:
         cost = float(np.mean([accounts.cost(position) for position in positions]))

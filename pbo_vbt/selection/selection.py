@@ -1,7 +1,7 @@
 """One search: screened, cross-validated, and with its winner over all rows."""
 
-import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Selection:
                 else f"No trial has a {criteria.title} over the whole history. Check that the trials close "
                 "trades, or select on another metric."
             )
-        first = (merits >= top * (1 - math.copysign(SAME, top))).argmax()  # Copies differ by rounding.
+        first = (merits >= just_under(top)).argmax()
         return int(self.scoring.search.live.nonzero()[0][first])
 
     @lazy
@@ -101,6 +101,11 @@ def select(
     if criteria.bounds or outcome.unqualified:
         selection.best  # noqa: B018  Raises now, where no trial qualifies.
     return selection
+
+
+def just_under(merit: Any) -> Any:
+    """The least that ties with a merit, since copies differ by rounding."""
+    return merit * (1 - np.copysign(SAME, merit))
 
 
 def take_sample(search: Search) -> np.ndarray:

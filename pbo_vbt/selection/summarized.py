@@ -63,6 +63,10 @@ class Summarized:
         """Assets x some trials of the search: the reader's trials."""
         return trials[None] if self.table is None else self.table[:, trials]
 
+    def positions_of(self, trial: int) -> np.ndarray:
+        """The columns of the reader's matrix that make up one trial of the search, in ascending order."""
+        return np.sort(self.reader.positions[self.assets(np.array([trial]))[:, 0]])
+
     def _read(self, metric: Metric, bounds: np.ndarray) -> np.ndarray:
         if metric.of_trades:
             return self.reader.trades(metric, bounds)

@@ -18,11 +18,12 @@ from pbo_vbt.core.survey import ACTIVE, SURVEY, VALID
 from pbo_vbt.core.tree import Tree
 from pbo_vbt.errors import OptionError
 from pbo_vbt.inputs.model import in_parts
-from pbo_vbt.inputs.screening import SAME, Search, is_constant, merge_copies
+from pbo_vbt.inputs.screening import Search, is_constant, merge_copies
 from pbo_vbt.results import unchanged
 from pbo_vbt.results.validation.folds import Fold, as_masks, length
 from pbo_vbt.selection.reader import Reader
 from pbo_vbt.selection.scoring import Scoring
+from pbo_vbt.selection.selection import just_under
 
 MOST_SUMMARIES = 10_000_000
 """Pieces x trials."""
@@ -81,20 +82,15 @@ def _leaders(merits: np.ndarray, top: float, active: np.ndarray, sums: np.ndarra
     if (best := merits.max()) == -np.inf:
         return np.empty(0, int)
     if top == 1:
-        return (merits >= _just_under(best)).argmax(keepdims=True)
+        return (merits >= just_under(best)).argmax(keepdims=True)
     original, highest = np.arange(len(merits)), np.full(len(merits), -np.inf)
     if sums is not None:
         merge_copies(sums[None], sums, active, original)
     np.maximum.at(highest, original, merits)
-    able = np.flatnonzero((merits > -np.inf) & (merits >= _just_under(highest[original])))
+    able = np.flatnonzero((merits > -np.inf) & (merits >= just_under(highest[original])))
     able = np.sort(able[np.unique(original[able], return_index=True)[1]])
     count = int(top) if top > 1 else max(1, round(top * np.count_nonzero(original[active] == active)))
     return able[np.argsort(-merits[able], kind="stable")[:count]]
-
-
-def _just_under(merit: Any) -> Any:
-    """Copies differ by rounding."""
-    return merit * (1 - np.copysign(SAME, merit))
 
 
 def _scored(search: Search, leaders: np.ndarray, trained: np.ndarray, tested: np.ndarray) -> Pick:
