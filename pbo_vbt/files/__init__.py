@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, OptionError
-from pbo_vbt.files.folder import side_by_side, trial_files
+from pbo_vbt.files.columns import Columns
+from pbo_vbt.files.folder import read_folder
 from pbo_vbt.files.formats import open_table
 from pbo_vbt.files.labels import BENCHMARK, with_labels
 from pbo_vbt.files.layouts import to_frame
 from pbo_vbt.inputs.labels import as_text
 from pbo_vbt.inputs.portfolio import end_at_ruin
-
-__all__ = ["read"]
 
 
 def read(
@@ -35,29 +33,16 @@ def read(
 ) -> pd.DataFrame:
     """The returns of a saved search, ready for `.pbo()`: a row for each bar, a column for each trial.
 
-    Where a file can be read in two ways, the error names the option that settles it.
-
     Parameters
     ----------
     path : path or binary file
-        CSV, Parquet or xlsx, with a column for each trial or a row for each date and trial; or a folder
-        with a file for each trial.
+        CSV, Parquet or xlsx, wide or long; or a folder with a file for each trial.
     equity : bool
         The numbers are account values, not returns.
-    benchmark : str
-        The heading of the column that is the benchmark. It comes last, labelled "benchmark".
-    drop : str or list of str
-        Headings of columns to leave out.
-    date_format : str, optional
-        A `strptime` format, or "none" to ignore the dates and keep the rows as they stand.
-    decimal : "." or ",", optional
-        The decimal mark.
-    header_rows : int, optional
-        Rows above the data, with titles but not blank rows.
-    sheet : str, optional
-        The sheet of a workbook.
-    encoding : str
-        The encoding of a text file.
+    benchmark, drop : str
+        The heading of the benchmark, which then comes last, and those of columns to leave out.
+    date_format, decimal, header_rows, sheet, encoding
+        For a file that can be read in two ways. Its error names the option that settles it.
     """
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be '.' or ',', not {decimal!r}.")
@@ -69,25 +54,23 @@ def read(
         raise OptionError("Give a path, or a file that is open in binary mode, such as sys.stdin.buffer.")
     benchmarks = {BENCHMARK, benchmark.lower()}
 
-    def read_file(source: Any, name: str) -> tuple[pd.DataFrame, Sequence[int]]:
+    def read_file(file: Any) -> pd.DataFrame:
         try:
-            table = open_table(source, encoding, sheet, decimal=decimal, header_rows=header_rows)
+            table, mark = open_table(file, encoding, sheet, decimal=decimal, header_rows=header_rows)
             for heading in [drop] if isinstance(drop, str) else drop:
-                if not (columns := [at for at, cells in enumerate(table.headings) if heading in cells]):
+                if not (columns := [column for column in table if heading in column.headings]):
                     raise DataError(f"no column is headed {heading!r}, so it cannot be dropped.")
-                table = replace(table, body=table.body.drop(columns=columns, errors="ignore"))
-            frame = to_frame(replace(table, file=name), equity, date_format, benchmarks)
-            is_wide = frame.columns.names == list(table.levels)
-            return _returns_of(frame) if equity else frame, table.text_levels if is_wide else ()
+                table = table.drop(columns=columns)
+            frame = to_frame(Columns(table, mark, equity, date_format), equity, benchmarks)
+            return _returns_of(frame) if equity else frame
         except DataError as error:
-            raise DataError(f"{name}: {as_text(error)}") from None
+            name = file if isinstance(file, Path) else getattr(file, "name", "the file")
+            raise DataError(as_text(f"{name}: {error}")) from None
 
     source = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
     if isinstance(source, Path) and source.is_dir():
-        frames = {file: read_file(file, as_text(file))[0] for file in trial_files(source)}
-        return with_labels(side_by_side(frames, benchmarks), (), benchmark)
-    name = source if isinstance(source, Path) else getattr(source, "name", "the file")
-    return with_labels(*read_file(source, as_text(name)), benchmark)
+        return with_labels(read_folder(source, read_file, benchmarks), benchmark)
+    return with_labels(read_file(source), benchmark)
 
 
 def _returns_of(equity: pd.DataFrame) -> pd.DataFrame:
@@ -98,8 +81,8 @@ def _returns_of(equity: pd.DataFrame) -> pd.DataFrame:
     opening = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
     if (unfit := (opening <= 0) | np.isinf(opening)).any():
         raise DataError(
-            f"{', '.join(equity.columns[unfit][0])!r} starts at {opening[unfit][0]:g}, so it is no equity "
-            "curve. Leave out equity=True for returns; add the starting capital to cumulative profits."
+            f"{equity.columns[unfit][0].name!r} starts at {opening[unfit][0]:g}, so it is no equity curve. "
+            "Leave out equity=True for returns; add the starting capital to cumulative profits."
         )
     with np.errstate(divide="ignore", invalid="ignore"):
         returns, _ = end_at_ruin(np.diff(values, axis=0) / values[:-1])

@@ -2,8 +2,7 @@
 
 import ast
 import codecs
-import io
-import warnings
+import csv
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -13,31 +12,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.files.table import Table
+from pbo_vbt.files.labels import Column
 from pbo_vbt.files.text import read_text
-
-FEWEST_ROWS = 8
-"""A sheet with fewer holds notes, not returns."""
+from pbo_vbt.files.workbook import sheet_as_csv
 
 
-def open_table(source: Any, encoding: str, sheet: str | None, **layout: Any) -> Table:
-    """`source` is a path or an open file. `layout` goes to `read_text`."""
-    if isinstance(source, Path) and not source.exists():
-        raise DataError("there is no such file or folder.")
+def open_table(file: Any, encoding: str, sheet: str | None, **layout: Any) -> tuple[pd.DataFrame, str]:
+    """The cells of a path or an open file, each column labelled by a `Column`, and their decimal mark."""
     try:
-        if isinstance(source, Path) and source.is_file():
-            data = pa.input_stream(source).read_buffer()  # It unpacks .gz, .bz2 and .zst.
+        if isinstance(file, Path) and file.is_file():
+            data = pa.input_stream(file).read_buffer()  # It unpacks .gz, .bz2 and .zst.
         else:
-            data = pa.py_buffer(source.read_bytes() if isinstance(source, Path) else source.read())
+            data = pa.py_buffer(file.read_bytes() if isinstance(file, Path) else file.read())
         if data[:4] == b"PAR1":
-            return _read_parquet(data)
+            return _read_parquet(pq.ParquetFile(data).read()), "."
         if data[:4] == b"PK\x03\x04":
-            return read_text(_sheet_as_csv(data, sheet), **layout)
+            return read_text(sheet_as_csv(data, sheet), **layout)
         if data[:1] == b"\x80":
-            raise DataError(
-                "this is a pickle, and opening one can run any code. If you trust it, load it in Python and "
-                "call .pbo() there, or save its returns with .to_parquet()."
-            )
+            raise DataError("a pickle can run any code. If you trust it, load it in Python and call .pbo().")
         text = pa.transcoding_input_stream(pa.input_stream(data), encoding, "utf-8").read_buffer()
         return read_text(text[3:] if text[:3] == codecs.BOM_UTF8 else text, **layout)
     except UnicodeError as error:
@@ -45,47 +37,24 @@ def open_table(source: Any, encoding: str, sheet: str | None, **layout: Any) -> 
             f"this is not Parquet, xlsx or text in {encoding} ({error}). Save it as one of them, "
             "or give its encoding, such as encoding='cp1252' or encoding='utf-16'."
         ) from None
-    except (pa.ArrowException, zipfile.BadZipFile, SyntaxError, OSError) as error:
+    except FileNotFoundError:
+        raise DataError("there is no such file or folder.") from None
+    except (pa.ArrowException, zipfile.BadZipFile, csv.Error, SyntaxError, OSError) as error:
         raise DataError(f"this file is damaged or cannot be opened ({error}).") from None
 
 
-def _read_parquet(data: pa.Buffer) -> Table:
+def _read_parquet(table: pa.Table) -> pd.DataFrame:
     # pandas is not asked to rebuild the labels: it turns False into True, and fails on NaN.
-    table = pq.ParquetFile(data).read()
-    layout, names = table.schema.pandas_metadata or {}, table.column_names
+    layout = table.schema.pandas_metadata or {}
     levels = layout.get("column_indexes") or [{}]
-    table = table.rename_columns(list(map(str, range(len(names)))))
-    return Table(
-        [_heading(name, len(levels)) for name in names],
-        table.to_pandas(ignore_metadata=True, date_as_object=False).rename(columns=int),
-        indexes=[at for at, name in enumerate(names) if name in layout.get("index_columns", [])],
-        levels=[level.get("name") for level in levels],
-        text_levels=[row for row, level in enumerate(levels) if level.get("pandas_type") == "unicode"],
-    )
-
-
-def _heading(name: str, depth: int) -> tuple[str, ...]:
-    """pandas stores a label of several levels as the text of a tuple."""
-    if depth > 1 and name.startswith("("):
-        parts = getattr(ast.parse(name, mode="eval").body, "elts", [])
-        return tuple(str(part.value) if isinstance(part, ast.Constant) else "nan" for part in parts)
-    return (name,) + ("",) * (depth - 1)
-
-
-def _sheet_as_csv(data: pa.Buffer, name: str | None) -> pa.Buffer:
-    # pandas and calamine would pass an error such as #DIV/0! as an empty cell.
-    import openpyxl
-
-    with warnings.catch_warnings(action="ignore"):  # About styles that it cannot keep.
-        if "xl/workbook.xml" not in zipfile.ZipFile(io.BytesIO(data)).namelist():
-            raise DataError("this archive is no xlsx workbook. Unpack it, or save it as xlsx or CSV.")
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheets = {}
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some writers state a wrong size, which would cut the table short.
-            if name in (None, sheet.title):
-                sheets[sheet.title] = pd.DataFrame(list(sheet.values), dtype=object).dropna(how="all")
-    tables = [cells for cells in sheets.values() if len(cells) >= FEWEST_ROWS] or list(sheets.values())
-    if len(tables) != 1:
-        raise DataError(f"its sheets are {book.sheetnames}. Name the one with the returns: sheet=NAME.")
-    return pa.py_buffer(tables[0].dropna(axis=1, how="all").to_csv(header=False, index=False).encode())
+    names = [level.get("name") for level in levels]
+    texts = [at for at, level in enumerate(levels) if level.get("pandas_type") == "unicode"]
+    columns = []
+    for number, name in enumerate(table.column_names, 1):
+        headings = (name,) + ("",) * (len(levels) - 1)
+        if len(levels) > 1 and name.startswith("("):  # The text of a tuple.
+            parts = getattr(ast.parse(name, mode="eval").body, "elts", [])
+            headings = tuple(str(getattr(part, "value", "nan")) for part in parts)
+        columns.append(Column(headings, names, number, name in layout.get("index_columns", []), texts))
+    table = table.rename_columns([str(column.number) for column in columns])
+    return table.to_pandas(ignore_metadata=True, date_as_object=False).set_axis(columns, axis=1)

@@ -1,121 +1,104 @@
-"""Tell the titles and header rows of a text file from its data."""
+"""Tell the titles and header rows of a text file from its data. `sample` is some rows of that data."""
 
 import re
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from pbo_vbt.errors import DataError
-from pbo_vbt.files.dates import LOOKS_DATED, TIME_HEADINGS
-from pbo_vbt.files.numbers import as_strings, to_floats
-
-Rows = list[list[str]]
+from pbo_vbt.files.labels import TIME_HEADINGS, Column
+from pbo_vbt.files.values import DATE, to_floats
 
 
-def find_header(head: Rows, sample: Rows, decimal: str, header_rows: int | None) -> tuple[Rows, int]:
-    """The header among the first rows, and how many rows are above the data. `sample` is of the data."""
-    width = len(sample[0])
+def read_header(head: list, sample: np.ndarray, decimal: str, above: int | None) -> tuple[list[Column], int]:
+    """The columns, from the first rows of the file, and how many of those rows are `above` the data."""
+    width = sample.shape[1]
     # A title or a note fills a cell or two, or falls well short of the table.
-    titles = _first([len(row) >= width - 1 and any(row[min(2, width - 1) :]) for row in head])
-    if header_rows is None:
-        rows = [(row + [""] * width)[:width] for row in head[titles:]]
-        header_rows = titles + _count_header_rows(rows, sample, decimal, titles)
-    if not 0 <= header_rows < len(head):
-        raise DataError(f"no table starts after {header_rows} rows. Check the file, or give header_rows=N.")
-    header = head[titles:header_rows] or [row for row in head[:header_rows][-1:] if any(row[2:])]
-    header = header or [[""] * width]
-    if len(header) == 1 and len(header[0]) == width - 1 and sample[0][-1] and _label_column([], sample) == 0:
+    titles = int(np.argmax([len(row) >= width - 1 and any(row[min(2, width - 1) :]) for row in head]))
+    rows = np.array([(row + [""] * width)[:width] for row in head[titles:]], object)
+    label = next((at for at in range(width) if _labels_rows(rows[0, at], sample[:, at], at == 0)), None)
+    if above is None:
+        counts = _above_returns(rows, sample, decimal) if label is None else _above_labels(rows, label)
+        certain, possible = counts
+        if certain < possible:
+            raise DataError(
+                f"the row that starts {[*rows[certain, :4]]} could hold parameters or data. If it is data, "
+                f"give header_rows={titles + certain}; if not, count the rows above the data."
+            )
+        above = titles + certain
+    if not 0 <= above < len(head):
+        raise DataError(f"no table starts after {above} rows. Check the file, or give header_rows=N.")
+    header = head[titles:above] or [row for row in head[:above][-1:] if any(row[2:])] or [[""] * width]
+    return _columns(header, sample, label), above
+
+
+def _columns(header: list, sample: np.ndarray, label: int | None) -> list[Column]:
+    width = sample.shape[1]
+    if len(header) == 1 and len(header[0]) == width - 1 and label == 0 and sample[0, -1]:
         header = [["", *header[0]]]  # R leaves out the corner cell.
     for row in header:
-        if any(row[width:]) or any(any(cells[len(row) :]) for cells in sample):
+        if any(row[width:]) or any(sample[:, len(row) :].flat):
             raise DataError(
                 f"the header row that starts {row[:4]} has {len(row)} cells, but the data has {width}. "
                 "Mend or remove it. Numbers with a decimal comma need ';' between them."
             )
-    return [(row + [""] * width)[:width] for row in header], header_rows
+    headings = list(zip(*((row + [""] * width)[:width] for row in header), strict=True))
+    # pandas writes the name of each level above the labels of the rows.
+    has_names = len(header) > 1 and label is not None and (label == 0 or not headings[-1][-1])
+    levels = [name if has_names and name.lower() not in TIME_HEADINGS else None for name in headings[0]]
+    has_index = any(header[0]) and not any(headings[0])
+    return [Column(cells, levels, at, has_index and at == 1) for at, cells in enumerate(headings, 1)]
 
 
-def _first(flags: list[bool]) -> int:
-    return [*flags, True].index(True)
+def _labels_rows(top: str, cells: np.ndarray, is_first: bool) -> bool:
+    """Whether a column dates the rows, or numbers them under a heading."""
+    if not all(map(str.isdecimal, cells)):
+        return bool(DATE.match(cells[0]))
+    counts = is_first and set(np.sign(np.diff(cells.astype(float)))) in ({1}, {-1})
+    return top.lower() in TIME_HEADINGS or (counts and not top.isdecimal())
 
 
-def _label_column(rows: Rows, sample: Rows) -> int | None:
-    """The column whose dates or numbers tell the rows of data from those above them."""
-    for cells in sample[-2:]:
-        if (at := _first([bool(LOOKS_DATED.match(cell)) for cell in cells])) < len(cells):
-            return at
-    for at, cell in enumerate(rows[0] if rows else []):
-        if cell.lower() in TIME_HEADINGS and re.match("[1-9]", sample[0][at]):
-            return at
-    cells = [row[0] for row in sample[:-1] or sample]  # The last row may be a total.
-    if len(sample[0]) == 1 or not all(map(str.isdecimal, cells)):
-        return None
-    return 0 if {np.sign(int(b) - int(a)) for a, b in pairwise(cells)} in ({1}, {-1}) else None
+def _above_labels(rows: np.ndarray, label: int) -> tuple[int, int]:
+    """How many rows are surely header, and how many may be: those above the first date or number."""
+    is_data = [bool(DATE.match(cell) or re.fullmatch(r"\W*\d[\d\W]*", cell)) for cell in rows[:, label]]
+    count = [*is_data, True].index(True)
+    # A row of data whose label is lost would pass for one more level of parameters.
+    is_spare = count > 1 and _tell_apart(rows[: count - 1]) and not rows[count - 1, label].isidentifier()
+    return count - (is_spare and any(re.fullmatch(r"\W*\d+[.,]\d+\W*", c) for c in rows[count - 1])), count
 
 
-def _count_header_rows(rows: Rows, sample: Rows, decimal: str, titles: int) -> int:
-    """How many of `rows` are above the data. A row that could be either stops the reading."""
-    at = _label_column(rows, sample)
-    labels = [] if at is None else [row[at] for row in rows]
-    count = _first(
-        [bool(re.fullmatch(r"\W*\d[\d\W]*", label) or LOOKS_DATED.match(label)) for label in labels]
-    )
-    if labels and (count or LOOKS_DATED.match(labels[0])):
-        # A row of data whose label is lost would pass for one more level of parameters.
-        needless = count > 1 and len(set(zip(*rows[: count - 1], strict=True))) == len(sample[0])
-        cells = rows[count - 1] if needless else []
-        doubtful = any(re.fullmatch(r"\W*\d+[.,]\d+\W*", cell) for cell in cells)
-        certain = count - (doubtful and not labels[count - 1].isidentifier())
-    else:
-        certain, count = _count_parameter_rows(rows, sample, decimal)
-    if certain < count:
-        raise DataError(
-            f"the row that starts {rows[certain][:4]} could hold parameters or data. If it is data, give "
-            f"header_rows={titles + certain}; if not, count the rows above the data."
-        )
-    return count
-
-
-def _count_parameter_rows(rows: Rows, sample: Rows, decimal: str) -> tuple[int, int]:
-    """How many rows are surely header, and how many may be, where no column labels the rows.
-
-    Parameters are text, or rounder numbers than the data, and go on until they tell the trials apart.
-    """
-    strings = as_strings(pd.Series(chain(*rows, *sample)))
-    values, is_text = (part.reshape(-1, len(sample[0])) for part in to_floats(strings, decimal))
-    values = np.where(np.isfinite(values), values, 0)
-    whole, short = (np.isclose(values, values.round(digits), rtol=1e-14, atol=0) for digits in (0, 6))
-    data = slice(len(rows), None)
-    others = is_text[data].all(axis=0) | (whole[data].all(axis=0) & (np.median(values[data], axis=0) > 0))
-    trials = ~others | others.all()
-    values, is_text = values[:, trials], is_text[:, trials]
-    whole, short = (np.asarray(cells[:, trials].all(axis=1)) for cells in (whole, short))
-
-    certain, possible, distinct = 0, 0, 1
-    for at, (cells, following) in enumerate(pairwise(rows)):
-        row, known, constant = values[at], distinct, np.ptp(values[at]) == 0
-        distinct = len(set(map(tuple, np.array(rows[: at + 1], object).T[trials])))
-        rounder = whole[at] > whole[data].all() or short[at] > short[data].all()
-        like_next = np.allclose(values[at + 1], row, rtol=0.5)
-        if is_text[at].sum() > (np.count_nonzero(row) if at else 0):
+def _above_returns(rows: np.ndarray, sample: np.ndarray, decimal: str) -> tuple[int, int]:
+    """The same where nothing labels the rows. Parameters are text, or rounder numbers than the data."""
+    data, is_note = to_floats(sample, decimal)
+    # Leave out notes and counters: trials have decimals, or else losses, or else are all the numbers.
+    kinds = [abs(np.modf(data)[0]) > 0, data < 0, ~is_note]
+    if found := [kind.any(axis=0) for kind in kinds if kind.any()]:
+        rows, data = rows[:, found[0]], data[:, found[0]]
+    values, is_text = to_floats(rows, decimal)
+    certain = possible = 0
+    for at, (row, following) in enumerate(pairwise(values)):
+        is_account = np.mean(data > 0) > 0.9 and np.allclose(following, row, rtol=0.5, equal_nan=True)
+        row, is_needed = row[np.isfinite(row)], not _tell_apart(rows[:at])
+        digits, is_constant = _digits(row), len(set(row)) == 1
+        is_round = digits < _digits(data) and 2 * np.count_nonzero(row) >= len(row) > 0 and not is_account
+        is_level = is_round and (is_needed or not digits)
+        may_be_level = (is_needed or is_constant) if digits < 2 else (is_needed and row.min() >= 0)
+        if is_level or is_text[at].sum() > (np.count_nonzero(row) if at else 0):
             certain = possible = at + 1
-        elif not row.any():  # Nothing traded yet, or a level of zeros: pandas spells that 0, and returns 0.0.
-            if set(cells) != {"0"} or following == cells:
-                break
-            if f"0{decimal}0" in following:
+        elif set(rows[at]) == {"0"}:  # A parameter, or a bar. pandas spells the second 0.0.
+            if f"0{decimal}0" in rows[at + 1]:
                 certain = possible = at + 1
-        elif constant and like_next:
-            break  # The starting capital.
-        elif rounder and np.mean(row != 0) >= 0.5 and (whole[at] or (distinct > known and not like_next)):
-            certain = possible = at + 1
-        elif (
-            rounder
-            or (constant and short[at])
-            or whole[at] < whole[data].all()
-            or (known < len(row) and (short[at] or row.min() >= 0))
-        ):
+        elif row.any() and not (is_constant and is_account) and (may_be_level or digits != _digits(data)):
             possible = at + 1
         else:
             break
     return certain, possible
+
+
+def _tell_apart(rows: np.ndarray) -> bool:
+    return len(set(map(tuple, rows.T))) == rows.shape[1]
+
+
+def _digits(values: np.ndarray) -> int:
+    """0 for whole numbers, 1 for up to six decimals, and 2 for more."""
+    return sum(not np.allclose(values, values.round(n), rtol=1e-14, atol=0, equal_nan=True) for n in (0, 6))

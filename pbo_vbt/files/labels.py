@@ -1,58 +1,84 @@
-"""The labels of the trials, from their headings."""
+"""A column of a file, and the label that its headings become."""
 
+import json
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
-from unicodedata import normalize
 
-import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError, OptionError
 
 BENCHMARK = "benchmark"
-NUMBER = re.compile(r"-?((0|[1-9]\d*)([.,]\d*)?(e[-+]?\d+)?|inf)")  # A ticker such as 0700 is none.
-WORDS = {"true": True, "false": False, "nan": None, "none": None, "": None}
+RETURN_HEADINGS = {"return", "returns", "ret"}
+TIME_HEADINGS = {"date", "time", "datetime", "timestamp", "dates"}
+TIME_HEADINGS |= {a + mark + b for a in ["date", "open", "close"] for mark in " _" for b in ["date", "time"]}
+NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")  # A ticker such as 0700 is none.
+WORDS = {"true": True, "false": False, "nan": None, "none": None, "": None, "inf": float("inf")}
 
 
-def headed(frame: pd.DataFrame, names: set[str]) -> np.ndarray:
-    return np.array([not names.isdisjoint(map(str.lower, label)) for label in frame.columns.tolist()])
+@dataclass(frozen=True, eq=False)
+class Column:
+    headings: tuple[str, ...]
+    levels: Sequence[str | None] = (None,)  # The name of each header row.
+    number: int = 0
+    is_index: bool = False
+    text_levels: Sequence[int] = ()  # Header rows that are text, however much they look like numbers.
+
+    @property
+    def name(self) -> str:
+        """Its lowest heading, apart from units such as %."""
+        return next((cell for cell in self.headings[::-1] if any(map(str.isalnum, cell))), "")
+
+    def headed(self, names: set[str]) -> bool:
+        return not names.isdisjoint(map(str.lower, self.headings))
+
+    def set_aside(self, reason: str) -> None:
+        if not self.is_index:
+            logging.getLogger(__name__).warning("The file's %s %s, so it is not scored.", self, reason)
+
+    def __str__(self) -> str:
+        heading = ", ".join(filter(None, self.headings))
+        return f"column {self.number}" + (f" ({heading!r})" if heading else "")
 
 
-def with_labels(frame: pd.DataFrame, text_levels: Sequence[int], benchmark: str) -> pd.DataFrame:
-    """Give the labels their types, and put the benchmark last."""
-    if benchmark != BENCHMARK and not headed(frame, {benchmark.lower()}).any():
+def with_labels(frame: pd.DataFrame, benchmark: str) -> pd.DataFrame:
+    """Label each trial by its headings, and put the benchmark last."""
+    held = [column for column in frame if column.headed({BENCHMARK, benchmark.lower()})]
+    if benchmark != BENCHMARK and not any(column.headed({benchmark.lower()}) for column in held):
         raise OptionError(f"No column is headed {benchmark!r}, so it cannot be the benchmark.")
-    is_held = headed(frame, {BENCHMARK, benchmark.lower()})
-    if is_held.sum() > 1 and benchmark == BENCHMARK:
-        is_held[:] = False  # It is the value of a parameter.
-    if is_held.sum() > 1:
-        raise DataError(f"{is_held.sum()} columns are headed {benchmark!r} or 'benchmark'. Keep one.")
-    *upper, last = (
-        frame.columns[~is_held].get_level_values(at).tolist() for at in range(frame.columns.nlevels)
-    )
-    # A spreadsheet saves a merged cell once, and blanks for the rest of its span.
-    rows: list[list[str]] = [list(accumulate(row, lambda left, cell: cell or left)) for row in upper]
-    rows.append(last if upper else [cell or str(number) for number, cell in enumerate(last)])
-    levels = [row if at in text_levels else _typed(row) for at, row in enumerate(rows)]
-    if is_held.any():
-        frame = frame.iloc[:, is_held.argsort(kind="stable")]
-        levels = [[*level, "" if at else BENCHMARK] for at, level in enumerate(levels)]
-    names = frame.columns.names
-    if not upper:
+    if benchmark != BENCHMARK and len(held) > 1:
+        raise DataError(f"{len(held)} columns are headed {benchmark!r} or 'benchmark'. Keep one.")
+    held = held if len(held) == 1 < frame.shape[1] else []  # Several are the values of a parameter.
+    trials = [column for column in frame if column not in held]
+    names, levels = zip(*_levels(trials), strict=True)
+    if held:
+        frame = frame[trials + held]
+        levels = tuple([*level, "" if at else BENCHMARK] for at, level in enumerate(levels))
+    if len(levels) == 1:
         return frame.set_axis(pd.Index(levels[0], name=names[0]), axis=1)
-    names = names if any(names) else [f"level_{at}" for at in range(len(levels))]
+    names = names if any(names) else tuple(f"level_{at}" for at in range(len(names)))
     return frame.set_axis(pd.MultiIndex.from_arrays(levels, names=names), axis=1)
+
+
+def _levels(trials: list[Column]) -> Iterator[tuple[str | None, list]]:
+    """The name and the values of each header row."""
+    rows = list(zip(*(column.headings for column in trials), strict=True))
+    # pandas gives the name of the index a row of its own, and people add a row of units.
+    kept = [at for at, row in enumerate(rows) if any(map(str.isalnum, "".join(row)))] or [0]
+    for at in kept:
+        if at != kept[-1]:  # A spreadsheet saves a merged cell once, and blanks for the rest of its span.
+            row = list(accumulate(rows[at], lambda left, cell: cell or left))
+        else:
+            row = [cell or ("" if kept[1:] else str(number)) for number, cell in enumerate(rows[at])]
+        yield trials[0].levels[at] or None, row if at in trials[0].text_levels else _typed(row)
 
 
 def _typed(cells: list[str]) -> list:
     """The numbers and truth values that a header row spells, or the row itself if it holds other text."""
-    values: dict[str, float | None] = {}
-    for cell in set(cells):
-        if (plain := normalize("NFKC", cell).lower()) in WORDS:
-            values[cell] = WORDS[plain]
-        elif NUMBER.fullmatch(plain):
-            values[cell] = int(plain) if plain.lstrip("-").isdigit() else float(plain.replace(",", "."))
-        else:
-            return cells
-    return [values[cell] for cell in cells]
+    plain = [cell.lower().replace(",", ".") for cell in cells]
+    if all(cell in WORDS or NUMBER.fullmatch(cell) for cell in plain):
+        return [WORDS[cell] if cell in WORDS else json.loads(cell) for cell in plain]
+    return cells

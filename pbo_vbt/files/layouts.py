@@ -1,96 +1,94 @@
-"""The two layouts of a table: wide, with a column for each trial, and long, with a row for each return."""
+"""The layouts of a table: wide, with a column for each trial, and long, with a row for each return."""
 
 import numpy as np
 import pandas as pd
 
 from pbo_vbt.errors import DataError
 from pbo_vbt.files.columns import Columns
-from pbo_vbt.files.dates import TIME_HEADINGS
-from pbo_vbt.files.numbers import as_strings, to_floats
-from pbo_vbt.files.table import Table
+from pbo_vbt.files.labels import RETURN_HEADINGS, TIME_HEADINGS, Column
+from pbo_vbt.files.values import as_strings, to_floats
 from pbo_vbt.inputs.groups import ASSET_LEVELS
 
-RETURN_HEADINGS = {"return", "returns", "ret"}
 RATE_HEADINGS = {"rf", "tbill", "t-bill", "t_bill", "riskfree", "risk-free", "risk_free"}
 
 
-def to_frame(table: Table, equity: bool, date_format: str | None, benchmarks: set[str]) -> pd.DataFrame:
-    """Rows x trials, oldest row first. Its labels are the headings, as text."""
-    columns = Columns(table, equity, date_format)
-    times, trials = columns.index, {*columns.numbers} - {*columns.counters, *table.headed(benchmarks)}
-    if times.dtype.kind == "M" and len(trials) > 1 and not (times.is_unique or table.headed(RETURN_HEADINGS)):
-        for at in table.headed(ASSET_LEVELS):  # Each asset may have rows of its own.
-            assets = as_strings(table.body[at])[columns.numbers.index]
-            if (rows := pd.MultiIndex.from_arrays([assets, times], names=[table.name(at), None])).is_unique:
-                return _from_wide(columns, equity, [*columns.axis, at]).set_axis(rows).sort_index()
-    if times.nunique() <= 0.75 * len(times):
-        return _from_long(columns, benchmarks)
-    frame = _from_wide(columns, equity, columns.axis).set_axis(times)
-    return frame if times.is_monotonic_increasing else frame.sort_index(kind="stable")
-
-
-def _from_wide(columns: Columns, equity: bool, labels: list[int]) -> pd.DataFrame:
-    """The columns that are trials. `labels` are those that label the rows."""
-    table, numbers = columns.table, columns.numbers
-    texts, counters = ([at for at in kind if at not in labels] for kind in (columns.texts, columns.counters))
-    for at in texts:  # Text among numbers, or a number that is misspelt, may be in a trial.
-        cells = as_strings(table.body[at])
-        if cells.str.contains(r"\d[.,]\d").any() or not np.isnan(to_floats(cells, table.decimal)[0]).all():
-            table.refuse_text(at)
-    has_keys = texts or columns.counters != columns.ordered
-    if has_keys and table.headed(RETURN_HEADINGS) and not isinstance(columns.index, pd.DatetimeIndex):
+def to_frame(columns: Columns, equity: bool, benchmarks: set[str]) -> pd.DataFrame:
+    """Rows x trials, oldest row first."""
+    rows, named = columns.times, columns.headed(RETURN_HEADINGS)
+    bars, times = rows.factorize(sort=True)
+    trials = {*columns.numbers} - {*columns.counters, *columns.headed(benchmarks)}
+    may_be_stacked = rows.dtype.kind == "M" and len(times) < len(rows) and len(trials) > 1 and not named
+    assets = columns.headed(ASSET_LEVELS)[:1] if may_be_stacked else []
+    for column in assets:
+        rows = pd.MultiIndex.from_arrays([as_strings(columns.cells[column]), rows], names=[column.name, None])
+    if len(rows.unique() if assets else times) <= 0.75 * len(rows):
+        return _from_long(columns, bars, times, benchmarks)
+    if named and times.dtype.kind != "M" and (columns.texts or columns.counters != columns.ordered):
         raise DataError("rows that hold one trial's return each need a date, or a bar headed 'time'.")
+    frame = _from_wide(columns, equity, columns.axis + assets).set_axis(rows)
+    return frame if rows.is_monotonic_increasing else frame.sort_index(kind="stable")
+
+
+def _from_wide(columns: Columns, equity: bool, labels: list[Column]) -> pd.DataFrame:
+    """The columns that are trials. `labels` are those that label the rows."""
+    for column in (column for column in columns.texts if column not in labels):
+        cells = as_strings(columns.cells[column])
+        # Text among numbers, or a number that is misspelt, may be in a trial.
+        if cells.str.contains(r"\d[.,]\d").any() or np.isfinite(to_floats(cells, ".")[0]).any():
+            columns.refuse_text(column)
+        column.set_aside("holds no numbers")
+    for column in columns.counters:
+        if column not in labels or not (column.number == 1 or column.headed(TIME_HEADINGS | ASSET_LEVELS)):
+            column.set_aside("counts or numbers the rows")
     # A trial may have a rate's name too, as rf for a random forest. Its numbers tell it apart.
-    rates = [] if equity else table.headed(RATE_HEADINGS)
-    rates = [at for at in rates if at in numbers and numbers[at].min() >= 0]
-    blank = [at for at in numbers.columns[np.isnan(numbers.to_numpy()).all(axis=0)] if not table.name(at)]
-    table.set_aside(texts, "holds no numbers")
-    table.set_aside(counters, "counts or numbers the rows")
-    table.set_aside(rates, "is a rate")
-    numbers = numbers.drop(columns=labels + counters + rates + blank, errors="ignore")
-    if numbers.columns.empty:
+    rates = [] if equity else [column for column in columns.numbers if column.headed(RATE_HEADINGS)]
+    rates = [column for column in rates if columns.numbers[column].min() >= 0]
+    for column in rates:
+        column.set_aside("is a rate")
+    empty = columns.numbers.columns[np.isnan(columns.numbers.to_numpy()).all(axis=0)]
+    others = labels + columns.counters + rates + [column for column in empty if not column.name]
+    if (trials := columns.numbers.drop(columns=others, errors="ignore")).empty:
         raise DataError("no column holds returns. For account values, give equity=True.")
-    return numbers.set_axis(_headings(table, list(numbers)), axis=1)
+    return trials
 
 
-def _headings(table: Table, trials: list[int]) -> pd.MultiIndex:
-    """The header rows, each named by its cell above the labels of the rows, as pandas writes them."""
-    rows = list(zip(*(table.headings[at] for at in trials), strict=True))
-    corner = table.headings[0] if trials[0] > 0 and len(rows) > 1 else [""] * len(rows)
-    names = table.levels or [cell if cell.lower() not in {"", *TIME_HEADINGS} else None for cell in corner]
-    # pandas gives the name of the index a row of its own, and people add a row of units.
-    kept = [level for level, row in enumerate(rows) if any(map(str.isalnum, "".join(row)))] or [0]
-    return pd.MultiIndex.from_arrays([rows[at] for at in kept], names=[names[at] for at in kept])
-
-
-def _from_long(columns: Columns, benchmarks: set[str]) -> pd.DataFrame:
-    """From a row for each date and trial. The returns vary most, and the other columns name the trial."""
-    table, numbers, times = columns.table, columns.numbers, columns.index
-    body = table.body.reindex(numbers.index).drop(columns=columns.axis + columns.ordered)
-    named, apart = ([at for at in table.headed(each) if at in body] for each in (RETURN_HEADINGS, benchmarks))
-    varies = body.drop(columns=named[:1]).groupby(times).nunique(dropna=False).max() > 1
-    if varies.sum() + len(named[:1]) < 2 or varies.reindex(apart).any():
+def _from_long(columns: Columns, bars: np.ndarray, times: pd.Index, benchmarks: set[str]) -> pd.DataFrame:
+    """Row r is at `times[bars[r]]`. Whatever differs within a date, but for the returns, names the trial."""
+    cells, numbers = columns.cells.drop(columns=columns.axis + columns.ordered), columns.numbers
+    held, named, counts = columns.headed(benchmarks), columns.headed(RETURN_HEADINGS), np.bincount(bars)
+    # Some dates are enough to tell the columns apart. If they miss a key, a trial has a date twice.
+    some = np.isin(bars, [*range(0, len(times), 1 + len(times) // 32), counts.argmax()])
+    returns = named[0] if named else cells[some].drop(columns=held).nunique().idxmax()
+    varies = cells[some].drop(columns=returns).groupby(bars[some]).nunique(dropna=False).max() > 1
+    keys = list(varies.index[varies])
+    for column in {returns, *held} & {*columns.texts}:
+        columns.refuse_text(column)
+    if not keys or (held and numbers[held].groupby(bars).nunique().max(axis=None) > 1):
         raise DataError("the dates repeat, but no column names a trial, or a date has several benchmarks.")
-    returns = named[0] if named else body.loc[:, varies].nunique().idxmax()
-    keys = [at for at in varies.index[varies] if at != returns]
-    for at in {returns, *apart} & {*columns.texts}:
-        table.refuse_text(at)
-    table.set_aside(sorted({*table.body} - {*keys, returns, *apart, *columns.axis}), "names no trial")
+    for column in cells.columns.drop([returns, *keys, *held]):
+        column.set_aside("names no trial")
 
-    trials = body.groupby(keys, sort=False, dropna=False, observed=True).ngroup()
-    labels = body[keys][~trials.duplicated()].convert_dtypes().apply(as_strings)
-    cells = numbers[returns].set_axis(pd.MultiIndex.from_arrays([times, trials]))
-    twice = cells.index.duplicated()
-    if twice.any() or len(labels) > times.value_counts().max():
-        row = trials.index[twice.argmax()] if twice.any() else labels.index[trials.value_counts().idxmin()]
-        raise DataError(
-            f"the dates repeat, so each row should hold one trial's return, here in {table.title(returns)}. "
-            f"But the trial with {[*map(table.name, keys)]} = {[*labels.iloc[trials[row]]]} in data row "
-            f"{row + 1} has {'that date twice' if twice.any() else 'few of the dates'}. Mend that row, "
-            "leave out a column that names no trial with drop=NAME, or head a column of assets 'symbol'."
-        )
-    frame = pd.concat([cells.unstack(), numbers[apart].groupby(times).first()], axis=1)
-    headings = labels.replace("", "nan").to_numpy().tolist()
-    headings += [[table.name(at)] + [""] * (len(keys) - 1) for at in apart]
-    levels = [table.name(at) or None for at in keys]
-    return frame.set_axis(pd.MultiIndex.from_tuples(headings, names=levels), axis=1)
+    rows = _rows_by_bar_and_trial(cells[keys], bars, counts)
+    labels = cells[keys].iloc[rows.max(axis=0)].convert_dtypes().apply(as_strings).replace("", "nan")
+    headings = [Column(tuple(label), [key.name for key in keys]) for label in labels.to_numpy()]
+    frame = pd.DataFrame(np.append(numbers[returns], np.nan)[rows], times, headings, copy=False)
+    return frame.join(numbers[held].groupby(columns.times).first()) if held else frame
+
+
+def _rows_by_bar_and_trial(keys: pd.DataFrame, bars: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The row of the file for each return, or -1. `counts` has the number of rows at each bar."""
+    trials = keys.groupby(list(keys), sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    if trials.max() >= min(counts.max(), 20 * counts.mean()):
+        row, fault = np.argmax(trials == np.bincount(trials).argmin()), "few of the dates"
+    else:
+        rows = np.full((len(counts), trials.max() + 1), -1, np.int32)
+        rows[bars, trials] = np.arange(len(bars), dtype=np.int32)
+        if np.count_nonzero(rows >= 0) == len(bars):
+            return rows
+        row, fault = pd.MultiIndex.from_arrays([bars, trials]).duplicated().argmax(), "that date twice"
+    trial = ", ".join(f"{key.name!r} = {keys[key].iloc[row]}" for key in keys)
+    raise DataError(
+        f"the dates repeat, so each row should hold one trial's return. But the trial with {trial} in data "
+        f"row {row + 1} has {fault}. Mend that row, leave out a column that names no trial with drop=NAME, "
+        "or head a column of assets 'symbol'."
+    )

@@ -57,7 +57,10 @@ def test_defaults_are_those_of_the_library():
 
 @pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
 def test_prints_the_result(audit, frame):
-    assert audit(frame) == (0, f"{pbo(frame, S=8)}\n".replace("stats()", "--stats"), "")
+    printed = f"{pbo(frame, S=8)}\n".replace(
+        "stats()", "--stats"
+    )  # First, as compiling shows a progress bar.
+    assert audit(frame) == (0, printed, "")
 
 
 @pytest.mark.parametrize(

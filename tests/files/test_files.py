@@ -413,6 +413,11 @@ def test_rows_for_each_ticker_and_date(read, frame, save):
     assert_same(found.rename_axis(columns=frame.columns.names), by_ticker(frame))
 
 
+def test_a_row_that_a_ticker_has_twice_is_named(read):
+    with pytest.raises(DataError, match=r"'X'.*2021-05-07.* appears more than once"):
+        read(pd.concat([by_ticker(PLAIN), by_ticker(PLAIN)[-1:]]).to_csv()).pbo(S=4)
+
+
 def test_each_ticker_gets_a_result(read):
     books = {"X": PLAIN, "Y": PLAIN[::-1].set_axis(PLAIN.index)}
     result = read(pd.concat(books, names=["ticker"]).to_csv()).pbo(S=4)
