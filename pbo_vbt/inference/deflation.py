@@ -1,6 +1,7 @@
 """The winner's Sharpe ratio, judged against the size of the search."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ class Deflation:
     effective_trials: float
     """How many independent trials the scored ones amount to. It is shown, and not used."""
 
+    def without_corrections(self) -> "Deflation":
+        """For trials that an optimiser proposed. It reaches further than their number and spread show."""
+        nan = math.nan
+        return replace(self, dsr=nan, expected_max_sharpe=nan, min_backtest_length=nan, haircut=nan)
+
 
 def sharpe_ratio(n: Any, total: Any, squares: Any, periods: float) -> Any:
     """Annual, from the number of returns, their sum and the sum of their squares."""
@@ -36,7 +42,13 @@ def sharpe_ratio(n: Any, total: Any, squares: Any, periods: float) -> Any:
 
 
 def deflate(
-    best: np.ndarray, sums: np.ndarray, sample: np.ndarray, n_trials: int, risk_free: float, periods: float
+    best: np.ndarray,
+    sums: np.ndarray,
+    sample: np.ndarray,
+    n_trials: int,
+    risk_free: float,
+    periods: float,
+    many_missing: bool,
 ) -> Deflation:
     """`sums` holds each scored trial's sum, sum of squares and number of returns; `sample`, some of them."""
     totals, squares, counts = sums
@@ -44,6 +56,8 @@ def deflate(
     variance = float(sharpe_ratio(counts, *excess, periods).var(ddof=1))
     returns = best[~np.isnan(best)] - risk_free
     n, centred = len(returns), returns - returns.mean()
+    if many_missing:  # The best few of many lie close together. The others spread at least as luck would.
+        variance = max(variance, periods / n)
     sharpe = float(sharpe_ratio(n, returns.sum(), returns @ returns, periods))
     flat = is_flat(n, returns.sum(), returns @ returns)
     scaled = centred / (centred.std() or 1)

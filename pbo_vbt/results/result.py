@@ -177,14 +177,16 @@ class Result(CrossValidated):
     def deflation(self) -> Deflation:
         tried = self.n_trials + self._n_left_out
         n_trials, options = max(self.options.n_trials or 0, tried), self.options
-        return deflate(
+        found = deflate(
             self._best_returns,
             self._whole,
             self._sample,
             n_trials,
             options.risk_free,
             self.annualising.periods,
+            many_missing=self.share_at_hand < ENOUGH_AT_HAND,
         )
+        return found.without_corrections() if self.adaptive else found
 
     @property
     def dsr(self) -> float:

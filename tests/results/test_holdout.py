@@ -46,5 +46,8 @@ def test_an_adaptive_search_has_no_figure_out_of_sample_but_its_holdout():
     assert np.isnan(
         [*(getattr(result, name) for name in unseen), *result.sharpe_interval, *result.logits]
     ).all()
+    found = result.deflation
+    assert np.isnan([found.dsr, found.haircut, found.expected_max_sharpe, found.min_backtest_length]).all()
+    assert (found.sharpe, found.psr) == (plain.deflation.sharpe, plain.deflation.psr)
     assert (result.best, result.holdout, result.is_score) == (plain.best, plain.holdout, plain.is_score)
     pd.testing.assert_series_equal(result.wins, plain.wins)

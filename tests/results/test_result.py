@@ -149,6 +149,7 @@ def test_the_declared_best_of_many_lucky_trials_show_no_edge_and_promise_nothing
     assert np.mean([each.pbo().edge_p_value <= 0.05 for each in survivors]) > 0.5
     declared = [each.pbo(n_trials=2000) for each in survivors]
     assert np.mean([each.edge_p_value <= 0.05 for each in declared]) <= 0.1
+    assert np.mean([each.dsr >= 0.95 for each in declared]) <= 0.1
     assert np.isnan([declared[0].expected_sharpe, *declared[0].sharpe_interval]).all()
     assert np.isfinite(searches[0].pbo(n_trials=2100).expected_sharpe)
 
