@@ -19,6 +19,7 @@ from pbo_vbt.files import read
 from pbo_vbt.reports import GroupedResult, PBOResult
 from pbo_vbt.trials import Trials, record, sweep
 from pbo_vbt.validation import Validation
+from pbo_vbt.version import __version__
 
 __all__ = [
     "DataError",
@@ -33,6 +34,7 @@ __all__ = [
     "SweepError",
     "Trials",
     "Validation",
+    "__version__",
     "pbo",
     "plugin",
     "read",

@@ -8,6 +8,7 @@ from typing import Any
 
 from pbo_vbt.errors import OptionError
 from pbo_vbt.options import Options
+from pbo_vbt.version import __version__
 
 # Python exits with 1 on any crash, even one during import, so no outcome may use it.
 PASSED, BAD_INPUT, FAILED = 0, 2, 3
@@ -49,6 +50,7 @@ def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any
     parser = argparse.ArgumentParser(
         prog="pbo-vbt", description="The Probability of Backtest Overfitting, from the shell."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     audit = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
         "audit",
         usage="%(prog)s PATH [options]",

@@ -1,6 +1,7 @@
 """Carry out `pbo-vbt audit`: read, score, print, and decide the exit code."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -32,10 +33,10 @@ def audit(args: Namespace, options: dict[str, Any]) -> int:
     gate = _gate(result, args.max_pbo, args.verdicts)
     if args.json:
         figures = result.to_dict() | ({} if replay is None else {"walk_forward": replay.to_dict()})
-        print(json.dumps(figures | {"gate": gate}, indent=2, allow_nan=False))
+        _print(json.dumps(figures | {"gate": gate}, indent=2, allow_nan=False))
     else:
         answer = _all_rows(result) if args.stats else str(result).replace("stats()", "--stats")
-        print(answer if replay is None else f"{answer}\n\n{replay}", flush=True)
+        _print(answer if replay is None else f"{answer}\n\n{replay}")
     if gate is None:
         return PASSED
     flags = [] if args.max_pbo is None else [f"--max-pbo {args.max_pbo:g}"]
@@ -43,6 +44,14 @@ def audit(args: Namespace, options: dict[str, Any]) -> int:
     outcome = f"{'Passed' if gate['passed'] else 'Failed'} {' '.join(flags)}."
     print(outcome, *gate["failures"], sep="\n  ", file=sys.stderr)
     return PASSED if gate["passed"] else FAILED
+
+
+def _print(text: str) -> None:
+    """A reader that stops early, as `head` does, must not change the exit code."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # Python flushes again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _source(args: Namespace, options: dict[str, Any]) -> Any:

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from html import escape
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -24,6 +23,7 @@ from pbo_vbt.results.result import Result
 from pbo_vbt.results.scope import history
 from pbo_vbt.results.validation.validated import Validated
 from pbo_vbt.results.validation.validator import Validator
+from pbo_vbt.version import __version__
 
 TITLE = "Backtest overfitting audit"
 _FEWEST_ROWS = 120
@@ -45,7 +45,7 @@ def write(
     page = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8")).substitute(
         title=escape(title or TITLE),
         made=f"{datetime.fromtimestamp(made, UTC):%Y-%m-%d at %H:%M} UTC",
-        version=version("pbo-vbt"),
+        version=__version__,
         body=body,
         paper=paper,
         ink=ink,

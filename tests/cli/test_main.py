@@ -1,15 +1,18 @@
 """`pbo-vbt audit` gives what the library gives, and its exit code can be trusted."""
 
 import json
+import os
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import pbo_vbt
 from pbo_vbt.audit import pbo
 from pbo_vbt.cli import main
 from pbo_vbt.cli.arguments import parse
@@ -265,6 +268,25 @@ def test_standard_input_and_a_console_that_lacks_the_letters(monkeypatch):
     done = subprocess.run([*COMMAND, "-", "-S", "8"], input=frame.to_csv().encode(), capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert pbo(frame, S=8).best_name.encode("cp1252", "backslashreplace") in done.stdout
+
+
+def test_the_gate_decides_the_exit_code_when_nobody_reads_the_output(tmp_path):
+    ONE_ASSET.to_csv(tmp_path / "returns.csv")
+    closed, pipe = os.pipe()
+    os.close(closed)
+    done = subprocess.run(
+        [*COMMAND, tmp_path / "returns.csv", "--max-pbo=0"], stdout=pipe, stderr=subprocess.PIPE
+    )
+    os.close(pipe)
+    assert (done.returncode, b"pipe" in done.stderr) == (3, False)
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert (
+        capsys.readouterr().out.split() == ["pbo-vbt", pbo_vbt.__version__] == ["pbo-vbt", version("pbo-vbt")]
+    )
 
 
 def test_messages_about_a_file_name_flags(audit):

@@ -89,7 +89,7 @@ def plot(result: Result, *panels: str, **layout: Any) -> Any:
         As vectorbt's settings decide.
     """
     pictures = {name: _panel(name).make(result) for name in panels} or available(result)[0]
-    return _figure([(PANELS[name].title, picture) for name, picture in pictures.items()], 2, layout)
+    return as_figure([(PANELS[name].title, picture) for name, picture in pictures.items()], 2, layout)
 
 
 def plot_groups(grouped: Grouped, *panels: str, **layout: Any) -> Any:
@@ -100,7 +100,7 @@ def plot_groups(grouped: Grouped, *panels: str, **layout: Any) -> Any:
     if not panels and all(result.adaptive for result in grouped.values()):
         panels = ("equity",)
     if not panels:
-        return _figure([(OVERVIEW_TITLE, odds.overview(grouped))], 1, overview_size(grouped) | layout)
+        return as_figure([(OVERVIEW_TITLE, odds.overview(grouped))], 1, overview_size(grouped) | layout)
     chosen = [_panel(name) for name in panels]
     groups, note = pictured_groups(grouped)
     cells = [
@@ -108,7 +108,7 @@ def plot_groups(grouped: Grouped, *panels: str, **layout: Any) -> Any:
         for group in groups
         for panel in chosen
     ]
-    return _figure(cells, max(len(chosen), 2), ({"title": note} if note else {}) | layout)
+    return as_figure(cells, max(len(chosen), 2), ({"title": note} if note else {}) | layout)
 
 
 def draw(panel: str, result: Result, fig: Any, row: int, col: int) -> None:
@@ -149,7 +149,7 @@ def _panel(name: str) -> Panel:
     return PANELS[name]
 
 
-def _figure(cells: list[tuple[str, Picture]], columns: int, layout: dict[str, Any]) -> Any:
+def as_figure(cells: list[tuple[str, Picture]], columns: int, layout: dict[str, Any]) -> Any:
     from vectorbt.utils.figure import make_figure
 
     plain = grid(cells, columns, **layout)

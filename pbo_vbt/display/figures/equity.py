@@ -25,8 +25,8 @@ def equity(result: Result) -> Picture:
     sample = _sample(result.wins.to_numpy(), result.options.seed)
     rows = np.linspace(0, result.n_obs - 1, min(result.n_obs, FIELD_POINTS)).round().astype(int)
     parts = (result.returns(part).to_numpy() for part in in_parts(sample, _COPIES * result.n_obs))
-    field = np.hstack([_accumulate(returns, result.compounds)[rows] for returns in parts])
-    time, xaxis = _time(result.best_returns.index)
+    field = np.hstack([accumulate(returns, result.compounds)[rows] for returns in parts])
+    time, xaxis = time_axis(result.best_returns.index)
 
     # One trace, with a gap after each trial, draws far faster than a trace for each.
     others = curve(
@@ -38,8 +38,8 @@ def equity(result: Result) -> Picture:
     )
 
     def marked(returns: pd.Series, role: str, name: str, **line: Any) -> dict[str, Any]:
-        values = _accumulate(returns.fillna(0).to_numpy(), result.compounds)
-        turns = _turning_points(values)
+        values = accumulate(returns.fillna(0).to_numpy(), result.compounds)
+        turns = turning_points(values)
         return curve(time[turns], values[turns], role, name, line=line, hovertemplate="%{x}: %{y:.4g}")
 
     curves = [marked(result.best_returns, "winner", "Best")]
@@ -80,19 +80,19 @@ def log_axis(values: np.ndarray) -> dict[str, Any]:
     return {"title_text": "Value of 1 invested (log scale)", "type": "log", "tickformat": ",~g", **ticks}
 
 
-def _accumulate(returns: np.ndarray, compounds: bool) -> np.ndarray:
+def accumulate(returns: np.ndarray, compounds: bool) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):  # Plotly leaves a gap where a curve overflows.
         return np.cumprod(1 + returns, axis=0) if compounds else np.cumsum(returns, axis=0)
 
 
-def _turning_points(values: np.ndarray) -> np.ndarray:
+def turning_points(values: np.ndarray) -> np.ndarray:
     """The ends, and the high and low of each short stretch, so that thinning hides no drawdown."""
     stretches = np.array_split(np.arange(len(values)), min(len(values), WINNER_STRETCHES))
     turns = [rows[pick(values[rows])] for rows in stretches for pick in (np.argmin, np.argmax)]
     return np.unique([0, *turns, len(values) - 1])
 
 
-def _time(index: pd.Index) -> tuple[np.ndarray, dict[str, Any]]:
+def time_axis(index: pd.Index) -> tuple[np.ndarray, dict[str, Any]]:
     """The rows as numbers, which plotly stores compactly, and an axis that reads them."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pbo_vbt.display import validation as words
-from pbo_vbt.display.figures import MOST_GROUPS, Panel, _figure
-from pbo_vbt.display.figures.equity import LOG_SCALE_RATIO, _accumulate, _time, _turning_points, log_axis
+from pbo_vbt.display.figures import MOST_GROUPS, Panel, as_figure
+from pbo_vbt.display.figures.equity import LOG_SCALE_RATIO, accumulate, log_axis, time_axis, turning_points
 from pbo_vbt.display.figures.picture import Picture, curve, ticks
 from pbo_vbt.display.figures.style import colour, literal, surface, swatch
 from pbo_vbt.errors import OptionError
@@ -23,12 +23,12 @@ MOST_PICKS = 16
 
 def equity(found: Validated) -> Picture:
     """One path as a line, or several as a fan."""
-    time, xaxis = _time(found.paths.index)
+    time, xaxis = time_axis(found.paths.index)
     compounds, ink = found.scale.compounds, surface()[1]
 
     def line(returns: pd.Series, role: str, name: str, **style: Any) -> dict[str, Any]:
-        values = _accumulate(np.nan_to_num(returns.to_numpy()), compounds)
-        turns, hover = _turning_points(values), f"{name}<br>%{{x}}: %{{y:.4g}}<extra></extra>"
+        values = accumulate(np.nan_to_num(returns.to_numpy()), compounds)
+        turns, hover = turning_points(values), f"{name}<br>%{{x}}: %{{y:.4g}}<extra></extra>"
         return curve(time[turns], values[turns], role, name, line={"width": 1.2} | style, hovertemplate=hover)
 
     yardsticks = found.yardsticks
@@ -46,7 +46,7 @@ def equity(found: Validated) -> Picture:
     if len(paths) > 1:
         shown = paths[np.unique(np.linspace(0, len(paths) - 1, MOST_PATHS).round().astype(int))]
         rows = np.unique(np.linspace(0, len(time) - 1, PATH_POINTS).round().astype(int))
-        values = _accumulate(found.paths[shown].to_numpy(), compounds)[rows]
+        values = accumulate(found.paths[shown].to_numpy(), compounds)[rows]
         x, y = np.tile(np.append(time[rows], np.nan), len(shown)), np.vstack([values, values[0] * np.nan])
         traces.insert(
             0, curve(x, y.ravel("F"), "holds", "Paths", line={"color": colour("holds", 0.3), "width": 0.8})
@@ -115,7 +115,7 @@ def _short_names(labels: pd.Index, trials: np.ndarray) -> tuple[list[str], str]:
 
 def _extents(found: Validated) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """Where the bar of each split begins and ends: in time if the tests follow each other, else by number."""
-    time, xaxis = _time(found.paths.index)
+    time, xaxis = time_axis(found.paths.index)
     first, last = found._tested.T
     if (first[1:] > last[:-1]).all():
         time = np.append(time, 2 * time[-1] - time[-2] if len(time) > 1 else time[0] + 1)
@@ -167,7 +167,7 @@ SETTINGS = Panel("Sharpe ratio of each setting", words.A_SEARCH_TOO, heat_map)
 
 def plot(found: Validated | Settings, *panels: str, **layout: Any) -> Any:
     cells = [(panel.title, panel.make(found)) for panel in _chosen(found, panels or tuple(PANELS), panels)]
-    return _figure(cells, 2, layout)
+    return as_figure(cells, 2, layout)
 
 
 def plot_groups(grouped: ByGroup, *panels: str, **layout: Any) -> Any:
@@ -182,7 +182,7 @@ def plot_groups(grouped: ByGroup, *panels: str, **layout: Any) -> Any:
     note = (
         {"title": f"The first {len(groups)} of {len(grouped):,} groups"} if len(groups) < len(grouped) else {}
     )
-    return _figure(cells, 2, note | layout)
+    return as_figure(cells, 2, note | layout)
 
 
 def _chosen(found: Validated | Settings, names: tuple[str, ...], asked: tuple[str, ...]) -> list[Panel]:
