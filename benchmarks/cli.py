@@ -38,6 +38,18 @@ def write(path: Path, rows: int, trials: int) -> None:
         pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
+def write_long(path: Path, rows: int, trials: int) -> None:
+    """A row for each day and trial."""
+    days, trial = (
+        np.tile(np.datetime64("2010") + np.arange(rows, dtype="m8[D]"), trials),
+        np.arange(trials).repeat(rows),
+    )
+    values = np.random.default_rng(0).normal(0, 0.01, len(days))
+    pyarrow.csv.write_csv(
+        pa.table({"date": days, "fast": trial // 40, "slow": trial % 40, "return": values}), path
+    )
+
+
 def arrow_alone(path: Path, trials: int) -> pa.Table:
     """Arrow at its best: told the layout and the types, in large blocks, with no frame built."""
     names = list(map(str, range(trials + 1)))
@@ -60,6 +72,13 @@ def main() -> None:
                 "our reader": best_of_three(partial(read, path)),
                 "whole command": launch(*COMMAND, "audit", path),
             }
+        write_long(path, 2_500, 1_100)
+        seconds[f"long: 2,500 x 1,100, {path.stat().st_size / 1e6:.1f} MB"] = {
+            "Arrow alone": best_of_three(partial(pyarrow.csv.read_csv, path)),
+            "pandas alone": best_of_three(partial(pd.read_csv, path)),
+            "our reader": best_of_three(partial(read, path)),
+            "whole command": launch(*COMMAND, "audit", path),
+        }
     print(pd.DataFrame(seconds).T.to_string(float_format="{:.2f} s".format))
 
 

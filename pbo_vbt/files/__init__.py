@@ -1,6 +1,5 @@
 """From saved files to the returns of a search."""
 
-import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,14 +49,17 @@ def read(
         "a".encode(encoding)
     except LookupError:
         raise OptionError(f"encoding={encoding!r} is unknown. Give one such as 'cp1252'.") from None
-    if isinstance(path, io.TextIOBase):
-        raise OptionError("Give a path, or a file that is open in binary mode, such as sys.stdin.buffer.")
+    if header_rows is not None and header_rows < 0:
+        raise OptionError(f"header_rows={header_rows} must be 0 or more.")
+    if not isinstance(path, str | os.PathLike) and (hasattr(path, "encoding") or not hasattr(path, "read")):
+        raise OptionError("Give one path, or a file that is open in binary mode, such as sys.stdin.buffer.")
+    benchmark = str(benchmark)
     benchmarks = {BENCHMARK, benchmark.lower()}
 
     def read_file(file: Any) -> pd.DataFrame:
         try:
             table, mark = open_table(file, encoding, sheet, decimal=decimal, header_rows=header_rows)
-            for heading in [drop] if isinstance(drop, str) else drop:
+            for heading in map(str, np.ravel(drop)):
                 if not (columns := [column for column in table if heading in column.headings]):
                     raise DataError(f"no column is headed {heading!r}, so it cannot be dropped.")
                 table = table.drop(columns=columns)
@@ -74,9 +76,11 @@ def read(
 
 
 def _returns_of(equity: pd.DataFrame) -> pd.DataFrame:
+    equity = equity.dropna(how="all")  # The return after a holiday is earned from the bar before it.
+    if equity.empty:
+        raise DataError("there are no account values. Export them again.")
     if equity.index.nlevels > 1:  # Each asset has its own accounts.
         return equity.groupby(level=0).apply(lambda rows: _returns_of(rows.droplevel(0)))
-    equity = equity.dropna(how="all")  # The return after a holiday is earned from the bar before it.
     values = equity.to_numpy()
     opening = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
     if (unfit := (opening <= 0) | np.isinf(opening)).any():

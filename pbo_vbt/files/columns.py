@@ -6,6 +6,7 @@ import pandas as pd
 from pbo_vbt.errors import DataError
 from pbo_vbt.files.labels import TIME_HEADINGS, Column
 from pbo_vbt.files.values import DATE, as_strings, dates_from_numbers, dates_from_text, to_floats
+from pbo_vbt.inputs.groups import ASSET_LEVELS
 
 
 class Columns:
@@ -17,8 +18,10 @@ class Columns:
         dated, texts = _dates_and_texts(table[:8][spelt], decimal)
         if not dated and sum(bool(DATE.match(column.headings[0])) for column in table.columns[1:3]) == 2:
             raise DataError("the columns are dates. Time must run down the rows: transpose the table.")
-        # Where the labels of the rows belong, any text must be a date.
-        dated = dated or [column for column in texts if column.is_index or column.headed(TIME_HEADINGS)]
+        # Where the labels of the rows belong, or where a format is given, text must be a date.
+        labels = [column for column in texts if column.is_index or column.headed(TIME_HEADINGS)]
+        labels = labels or texts[:1] * (date_format not in (None, "none"))
+        dated = dated or [column for column in labels if not column.headed(ASSET_LEVELS)]
         numbers = table.drop(columns=dated + texts)
         self.numbers = _as_floats(numbers, numbers.columns.intersection(spelt, sort=False), decimal)
         self.texts = list(table.columns.drop([*dated, *self.numbers]))
@@ -34,6 +37,8 @@ class Columns:
         self.axis = dated or [*(c for c in self.counters if c.headed(TIME_HEADINGS)), *self.ordered][:1]
         if self.axis and date_format != "none":
             self.times = _times((self.cells if dated else self.numbers)[self.axis], date_format)
+        elif date_format not in (None, "none"):
+            raise DataError(f"no column holds dates for date_format={date_format!r}.")
         else:
             self.times = pd.RangeIndex(len(self.cells))
 
@@ -51,7 +56,7 @@ class Columns:
 def _dates_and_texts(top: pd.DataFrame, decimal: str) -> tuple[list[Column], list[Column]]:
     """The columns whose first rows hold dates, and those that hold any text."""
     cells = as_strings(pd.Series(top.to_numpy(object).ravel())).to_numpy(object).reshape(top.shape)
-    is_dated = [3 * len([*filter(DATE.match, column)]) > len(top) for column in cells.T]
+    is_dated = [3 * len([*filter(DATE.match, column)]) > len([*filter(None, column)]) for column in cells.T]
     return list(top.columns[is_dated]), list(top.columns[to_floats(cells, decimal)[1].any(axis=0)])
 
 
@@ -97,7 +102,7 @@ def _times(axis: pd.DataFrame, date_format: str | None) -> pd.Index:
         days, *times = sorted((as_strings(axis[c]) for c in axis), key=lambda text: ":" in text.iloc[0][:3])
         if len(times) > 1 or ":" not in times[0].iloc[0][:3]:
             raise DataError(f"{column} and {axis.columns[1]} both hold dates. Leave one out with drop=NAME.")
-        labels = days + " " + times[0]
+        labels = days.str.removesuffix(" 00:00:00") + " " + times[0]
     if labels.dtype.kind not in "fmM" and not isinstance(labels.dtype, pd.PeriodDtype):
         return dates_from_text(labels, date_format)
     if labels.hasnans:

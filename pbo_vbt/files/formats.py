@@ -3,6 +3,7 @@
 import ast
 import codecs
 import csv
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -21,14 +22,16 @@ def open_table(file: Any, encoding: str, sheet: str | None, **layout: Any) -> tu
     """The cells of a path or an open file, each column labelled by a `Column`, and their decimal mark."""
     try:
         if isinstance(file, Path) and file.is_file():
-            data = pa.input_stream(file).read_buffer()  # It unpacks .gz, .bz2 and .zst.
+            # Arrow unpacks .gz, .bz2 and .zst. Parquet may have such a name, and is packed inside.
+            is_parquet = pa.input_stream(file, compression=None).read(4) == b"PAR1"
+            data = pa.input_stream(file, compression=None if is_parquet else "detect").read_buffer()
         else:
             data = pa.py_buffer(file.read_bytes() if isinstance(file, Path) else file.read())
         if data[:4] == b"PAR1":
-            return _read_parquet(pq.ParquetFile(data).read()), "."
+            return _read_parquet(data), "."
         if data[:4] == b"PK\x03\x04":
             return read_text(sheet_as_csv(data, sheet), **layout)
-        if data[:1] == b"\x80":
+        if re.match(b"\x80[\x02-\x05]", data):
             raise DataError("a pickle can run any code. If you trust it, load it in Python and call .pbo().")
         text = pa.transcoding_input_stream(pa.input_stream(data), encoding, "utf-8").read_buffer()
         return read_text(text[3:] if text[:3] == codecs.BOM_UTF8 else text, **layout)
@@ -39,11 +42,13 @@ def open_table(file: Any, encoding: str, sheet: str | None, **layout: Any) -> tu
         ) from None
     except FileNotFoundError:
         raise DataError("there is no such file or folder.") from None
-    except (pa.ArrowException, zipfile.BadZipFile, csv.Error, SyntaxError, OSError) as error:
+    except (pa.ArrowException, zipfile.BadZipFile, csv.Error, SyntaxError, EOFError, OSError) as error:
         raise DataError(f"this file is damaged or cannot be opened ({error}).") from None
 
 
-def _read_parquet(table: pa.Table) -> pd.DataFrame:
+def _read_parquet(data: pa.Buffer) -> pd.DataFrame:
+    pa.array(pd.array([], "period[D]"))  # Only on their first use does pandas teach Arrow its periods.
+    table = pq.ParquetFile(data).read()
     # pandas is not asked to rebuild the labels: it turns False into True, and fails on NaN.
     layout = table.schema.pandas_metadata or {}
     levels = layout.get("column_indexes") or [{}]

@@ -29,12 +29,14 @@ def read_header(head: list, sample: np.ndarray, decimal: str, above: int | None)
     if not 0 <= above < len(head):
         raise DataError(f"no table starts after {above} rows. Check the file, or give header_rows=N.")
     header = head[titles:above] or [row for row in head[:above][-1:] if any(row[2:])] or [[""] * width]
-    return _columns(header, sample, label), above
+    if decimal == ",":
+        header = [[re.sub(r"^(-?\d+),(\d+([eE].\d+)?)$", r"\1.\2", cell) for cell in row] for row in header]
+    return _columns(header, np.vstack([rows[max(above - titles, 0) :], sample]), label), above
 
 
 def _columns(header: list, sample: np.ndarray, label: int | None) -> list[Column]:
     width = sample.shape[1]
-    if len(header) == 1 and len(header[0]) == width - 1 and label == 0 and sample[0, -1]:
+    if len(header) == 1 and len(header[0]) == width - 1 and label == 0 and any(sample[:, -1]):
         header = [["", *header[0]]]  # R leaves out the corner cell.
     for row in header:
         if any(row[width:]) or any(sample[:, len(row) :].flat):
@@ -53,7 +55,7 @@ def _columns(header: list, sample: np.ndarray, label: int | None) -> list[Column
 def _labels_rows(top: str, cells: np.ndarray, is_first: bool) -> bool:
     """Whether a column dates the rows, or numbers them under a heading."""
     if not all(map(str.isdecimal, cells)):
-        return bool(DATE.match(cells[0]))
+        return bool(DATE.match(next(filter(None, cells), top)))
     counts = is_first and set(np.sign(np.diff(cells.astype(float)))) in ({1}, {-1})
     return top.lower() in TIME_HEADINGS or (counts and not top.isdecimal())
 

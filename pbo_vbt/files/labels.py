@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import inf
 
 import pandas as pd
 
@@ -15,8 +16,8 @@ BENCHMARK = "benchmark"
 RETURN_HEADINGS = {"return", "returns", "ret"}
 TIME_HEADINGS = {"date", "time", "datetime", "timestamp", "dates"}
 TIME_HEADINGS |= {a + mark + b for a in ["date", "open", "close"] for mark in " _" for b in ["date", "time"]}
-NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")  # A ticker such as 0700 is none.
-WORDS = {"true": True, "false": False, "nan": None, "none": None, "": None, "inf": float("inf")}
+NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")  # A ticker such as 0700 is none.
+WORDS = {"true": True, "false": False, "nan": None, "none": None, "": None, "inf": inf, "-inf": -inf}
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,10 @@ def _levels(trials: list[Column]) -> Iterator[tuple[str | None, list]]:
 
 def _typed(cells: list[str]) -> list:
     """The numbers and truth values that a header row spells, or the row itself if it holds other text."""
-    plain = [cell.lower().replace(",", ".") for cell in cells]
-    if all(cell in WORDS or NUMBER.fullmatch(cell) for cell in plain):
-        return [WORDS[cell] if cell in WORDS else json.loads(cell) for cell in plain]
-    return cells
+    values: dict[str, float | None] = {}
+    for cell in set(cells):
+        if cell.lower() not in WORDS and not NUMBER.fullmatch(cell):
+            return cells
+        values[cell] = WORDS[cell.lower()] if cell.lower() in WORDS else json.loads(cell)
+    stay_distinct = len(set(values.values())) == len(values)  # Unlike 1.1 and 1.10.
+    return [values[cell] for cell in cells] if stay_distinct else cells

@@ -10,6 +10,8 @@ from pbo_vbt.files.values import as_strings, to_floats
 from pbo_vbt.inputs.groups import ASSET_LEVELS
 
 RATE_HEADINGS = {"rf", "tbill", "t-bill", "t_bill", "riskfree", "risk-free", "risk_free"}
+MOST_DISTINCT = 0.75
+"""A table whose dates are distinct in no more than this share of its rows is long."""
 
 
 def to_frame(columns: Columns, equity: bool, benchmarks: set[str]) -> pd.DataFrame:
@@ -17,15 +19,19 @@ def to_frame(columns: Columns, equity: bool, benchmarks: set[str]) -> pd.DataFra
     rows, named = columns.times, columns.headed(RETURN_HEADINGS)
     bars, times = rows.factorize(sort=True)
     trials = {*columns.numbers} - {*columns.counters, *columns.headed(benchmarks)}
-    may_be_stacked = rows.dtype.kind == "M" and len(times) < len(rows) and len(trials) > 1 and not named
-    assets = columns.headed(ASSET_LEVELS)[:1] if may_be_stacked else []
-    for column in assets:
-        rows = pd.MultiIndex.from_arrays([as_strings(columns.cells[column]), rows], names=[column.name, None])
-    if len(rows.unique() if assets else times) <= 0.75 * len(rows):
+    assets = [column for column in columns.headed(ASSET_LEVELS) if column not in trials][:1]
+    if assets and len(trials) > 1 and not named and columns.cells[assets[0]].nunique() > 1:
+        if times.dtype.kind != "M":
+            raise DataError(f"{assets[0]} has several assets. Give the rows dates, or drop it: drop=NAME.")
+        names = as_strings(columns.cells[assets[0]])
+        by_asset = pd.MultiIndex.from_arrays([names, rows], names=[assets[0].name, None])
+        if len(by_asset.unique()) > MOST_DISTINCT * len(rows):
+            return _from_wide(columns, equity, columns.axis + assets).set_axis(by_asset).sort_index()
+    if len(times) < len(rows) and (named or len(times) <= MOST_DISTINCT * len(rows)):
         return _from_long(columns, bars, times, benchmarks)
     if named and times.dtype.kind != "M" and (columns.texts or columns.counters != columns.ordered):
         raise DataError("rows that hold one trial's return each need a date, or a bar headed 'time'.")
-    frame = _from_wide(columns, equity, columns.axis + assets).set_axis(rows)
+    frame = _from_wide(columns, equity, columns.axis).set_axis(rows)
     return frame if rows.is_monotonic_increasing else frame.sort_index(kind="stable")
 
 
@@ -58,13 +64,16 @@ def _from_long(columns: Columns, bars: np.ndarray, times: pd.Index, benchmarks: 
     held, named, counts = columns.headed(benchmarks), columns.headed(RETURN_HEADINGS), np.bincount(bars)
     # Some dates are enough to tell the columns apart. If they miss a key, a trial has a date twice.
     some = np.isin(bars, [*range(0, len(times), 1 + len(times) // 32), counts.argmax()])
-    returns = named[0] if named else cells[some].drop(columns=held).nunique().idxmax()
-    varies = cells[some].drop(columns=returns).groupby(bars[some]).nunique(dropna=False).max() > 1
-    keys = list(varies.index[varies])
+    part = cells[some].drop(columns=[c for c in columns.counters if c in cells and cells[c][some].is_unique])
+    in_a_date = part.groupby(bars[some]).nunique(dropna=False).max().loc[lambda count: count > 1]
+    # A key has all its values on one date. Returns have new ones on each.
+    novelty = part[in_a_date.index].nunique() / in_a_date
+    returns = named[0] if named else novelty.idxmax() if len(novelty) else None
+    keys = [column for column in in_a_date.index if column is not returns]
+    if returns is None or not keys or (held and numbers[held].groupby(bars).nunique().max(axis=None) > 1):
+        raise DataError("the dates repeat, but no column names a trial, or a date has several benchmarks.")
     for column in {returns, *held} & {*columns.texts}:
         columns.refuse_text(column)
-    if not keys or (held and numbers[held].groupby(bars).nunique().max(axis=None) > 1):
-        raise DataError("the dates repeat, but no column names a trial, or a date has several benchmarks.")
     for column in cells.columns.drop([returns, *keys, *held]):
         column.set_aside("names no trial")
 

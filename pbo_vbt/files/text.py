@@ -14,7 +14,9 @@ import pyarrow.csv
 
 from pbo_vbt.errors import DataError
 from pbo_vbt.files.header import read_header
+from pbo_vbt.files.labels import Column
 from pbo_vbt.files.values import DATE, MISSING, decimal_mark
+from pbo_vbt.inputs.groups import ASSET_LEVELS
 
 FILLED_LINE = re.compile(rb'(?<![^\r\n])[ \t,;|"`]*+[^\r\n]+')
 SPELT = re.compile(rf"{DATE.pattern}|0\d+$")  # Dates, and tickers such as 0700, stay as they are spelt.
@@ -27,7 +29,7 @@ def read_text(data: pa.Buffer, decimal: str | None, header_rows: int | None) -> 
     # The sample is of the last half: the first rows of a backtest are often nothing but zeros.
     found = (FILLED_LINE.search(data, len(data) * step // 24) for step in range(12, 24))
     texts = list(dict.fromkeys(line[0].decode() for line in [*filter(None, found)] or lines[-1:]))
-    separator = next((mark for mark in "\t;|, " if 2 * sum(mark in t for t in texts) > len(texts)), ",")
+    separator = _separator([line[0].decode() for line in lines], texts)
     split = partial(csv.reader, delimiter=separator, skipinitialspace=separator != " ")
     some = [[*map(str.strip, next(split([text])))] for text in texts]
     sample = np.array([row for row in some if len(row) == mode(map(len, some))], object)
@@ -38,19 +40,32 @@ def read_text(data: pa.Buffer, decimal: str | None, header_rows: int | None) -> 
         head.append([*map(str.strip, row)])
         starts.append(reader.line_num)
     columns, header_rows = read_header(head, sample, decimal, header_rows)
-    body = _parse(data[lines[starts[header_rows]].start() :], sample, separator, decimal)
+    body = _parse(data[lines[starts[header_rows]].start() :], columns, sample, separator, decimal)
     if pa.binary() in body.schema.types:
         raise UnicodeError("some cells hold other bytes")
     return body.to_pandas().set_axis(columns, axis=1), decimal
 
 
-def _parse(body: pa.Buffer, sample: np.ndarray, separator: str, decimal: str) -> pa.Table:
+def _separator(head: list[str], sample: list[str]) -> str:
+    mark = next((mark for mark in "\t;|, " if 2 * sum(mark in line for line in sample) > len(sample)), ",")
+    # The mark may be inside labels. Then the header lacks it, and has the commas of the data.
+    return (
+        ","
+        if any(mark not in line and line.count(",") == sample[0].count(",") > 1 for line in head)
+        else mark
+    )
+
+
+def _parse(
+    body: pa.Buffer, columns: list[Column], sample: np.ndarray, separator: str, decimal: str
+) -> pa.Table:
     names = list(map(str, range(sample.shape[1])))
     # Each block is a chunk of every column, so a wide file is fast only in large blocks.
     read = pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(2**22, 2**12 * len(names)), 2**28))
     parse = pyarrow.csv.ParseOptions(delimiter=separator)
     convert = pyarrow.csv.ConvertOptions(null_values=MISSING, decimal_point=decimal)
     spelt = {str(at): pa.string() for (_, at), cell in np.ndenumerate(sample[-2:]) if SPELT.match(cell)}
+    spelt |= {str(at): pa.string() for at, column in enumerate(columns) if column.headed(ASSET_LEVELS)}
     floats = {str(at): pa.float64() for at, cell in enumerate(sample[0]) if decimal in cell}
     with suppress(pa.ArrowInvalid):  # Arrow is quickest when it is told the types.
         convert.column_types = floats | spelt

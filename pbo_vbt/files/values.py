@@ -13,9 +13,10 @@ from pbo_vbt.errors import DataError
 
 MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None"]
 RESPELLINGS = {"[ \t\u00a0\u202f$€£¥]": "", "\u2212": "-", "%": "e-2", r"^\((.+)\)$": r"-\1"}
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 DATE = re.compile(
     r"(?i)\d{1,4}([-/.])\d\d?\1(\d{4}|\d\d?)(?!\d)|\d{4}[-/Q]\d|\d\d?/\d{4}|(\d{8} )?\d\d?:\d\d"
-    r"|(\d\d?\W+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d"
+    rf"|([a-z]{{3}}([a-z]*day)?,? )?(\d\d?\W+)?{MONTH}\W+\d|\d\d{MONTH}\d\d"
 )
 # pandas' guess_datetime_format knows neither years of two digits nor PM.
 DAYS = ["%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %m %y", "%m %d %y", "%y %m %d", "%d %b %Y", "%d %b %y"]
@@ -85,8 +86,14 @@ def dates_from_text(text: pd.Series, date_format: str | None) -> pd.Index:
 def dates_from_numbers(stamps: pd.Series, date_format: str | None) -> pd.Index:
     """Read numbers as dates if their size tells a unit. Others are kept as they are."""
     low, high = stamps.min(), stamps.max()
-    if date_format or 1.8e5 <= low <= high < 2.2e5 or 1.8e7 <= low <= high < 2.2e7:
-        return dates_from_text(stamps.astype(str), date_format or ("%Y%m" if high < 1e6 else "%Y%m%d"))
+    digits = len(str(int(low)))
+    compact = (
+        "%Y%m%d%H%M%S"[: digits - 2] if digits in (6, 8, 10, 12, 14) and "18" <= str(low) < "22" else None
+    )
+    if digits == 10 and pd.to_datetime(stamps[:99].astype(str), format="%Y%m%d%H", errors="coerce").hasnans:
+        compact = None  # Unix time has ten digits too.
+    if date_format or compact:
+        return dates_from_text(stamps.astype(str), date_format or compact)
     if 2e4 <= low <= high < 8e4:  # A spreadsheet's days.
         return pd.to_datetime(stamps.to_numpy(), unit="D", origin="1899-12-30").round("s")
     for unit, per_second in [("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)]:

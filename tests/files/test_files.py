@@ -3,6 +3,8 @@
 import gzip
 import io
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -135,7 +137,16 @@ SAVED = {
     "parquet with dates as text": PLAIN.set_axis(DAYS.strftime("%d/%m/%Y")).to_parquet(),
 } | {
     spelling: PLAIN.to_csv(date_format=spelling)
-    for spelling in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%Y/%m/%d", "%d-%b-%y", "%b %d, %Y", "%Y%m%d"]
+    for spelling in [
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y %H:%M",
+        "%Y/%m/%d",
+        "%d-%b-%y",
+        "%b %d, %Y",
+        "%Y%m%d",
+        "%d%b%Y",
+    ]
 }
 
 
@@ -469,3 +480,82 @@ def test_a_file_that_does_not_fit_its_folder(folder, frame, message):
     frame.to_csv(folder / "e.csv")
     with pytest.raises(DataError, match=message):
         read_path(folder)
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_a_long_table_that_was_sorted_keeps_its_old_row_numbers(read, save):
+    assert_same(read(getattr(LONG.sort_values(["sl_stop", "tp_stop"]), save)()), GRIDS["stops"])
+
+
+def test_rare_returns_are_told_from_the_keys_and_from_a_price(read):
+    rare = PLAIN.where(PLAIN > 0.018, 0).rename_axis(columns="trial")
+    table = long(rare, "net").join(CURVES.a.rename("close"), on="date")
+    assert_same(read(table.to_csv(index=False)), rare)
+
+
+@pytest.mark.parametrize("names", [["a|1", "b|2"], ["5,20", "5,200"], ["Martingale 1", "Martingale 2"]])
+def test_long_keys_stay_as_they_are_spelt_and_may_have_few_dates_in_common(read, names):
+    frame = PLAIN[["a", "b"]].assign(b=PLAIN.b[75:]).set_axis(pd.Index(names, name="trial"), axis=1)
+    assert_same(read(long(frame).dropna().to_csv(index=False)), frame)
+
+
+@pytest.mark.parametrize("labels", [["1.1", "1.10", "2", "3"], [-np.inf, 0.5, 2.0, np.inf]])
+def test_labels_stay_distinct(read, labels):
+    assert_same(read(PLAIN.set_axis(labels, axis=1).to_csv()), PLAIN.set_axis(labels, axis=1))
+
+
+def test_row_labels_that_a_workbook_merges(read):
+    assert_same(read(workbook(returns=by_ticker(PLAIN))), by_ticker(PLAIN))
+    assert_same(read(workbook(returns=PLAIN.stack().rename("r"))), PLAIN)
+
+
+def test_periods_in_a_process_that_has_seen_none(tmp_path):
+    PLAIN.set_axis(pd.period_range("2015-01", periods=90, freq="M")).to_parquet(tmp_path / "months.parquet")
+    command = [sys.executable, "-m", "pbo_vbt_command", "audit", tmp_path / "months.parquet", "--stats"]
+    assert "12 rows a year" in subprocess.run(command, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_times_written_as_one_number_are_no_unix_time(read, form):
+    hours = PLAIN.set_axis(pd.date_range("2021-01-04", periods=90, freq="h", name="date"))
+    assert_same(read(hours.to_csv(date_format=form)), hours)
+    late = PLAIN.set_axis(pd.date_range("2031", periods=90, freq="h", unit="s"))
+    assert_same(read(late.set_axis(pd.Index(late.index.asi8, name="date")).to_csv()), late)
+
+
+@pytest.mark.parametrize("form", ["%A, %B %d, %Y", "day %j of %Y"])
+def test_a_format_finds_its_column(read, form):
+    assert_same(read(PLAIN[::-1].rename_axis("Day").to_csv(date_format=form), date_format=form), PLAIN)
+    with pytest.raises(DataError, match="no column holds dates"):
+        read(PLAIN.to_csv(index=False), date_format=form)
+
+
+def test_assets_are_kept_apart_whatever_their_dates(read):
+    curves = pd.concat({"X": CURVES[:45], "Y": 5 * CURVES[45:], "Z": CURVES * np.nan}, names=["symbol"])
+    expected = pd.concat({"X": PLAIN[1:45], "Y": PLAIN[46:]})
+    assert_same(read(curves.to_csv(), equity=True), expected)
+    assert_same(read(curves.dropna().to_csv(), equity=True), expected)
+    with pytest.raises(DataError, match="several assets"):
+        read(by_ticker(PLAIN.reset_index(drop=True)).to_csv())
+
+
+def test_a_header_without_its_corner_over_a_trial_that_ends_early(read):
+    frame = PLAIN.assign(d=PLAIN.d[:20])
+    assert_same(read(frame.to_csv(index_label=False)), frame)
+
+
+def test_parquet_that_is_named_after_its_compression(read):
+    assert_same(read(PLAIN.to_parquet(compression="gzip"), "returns.parquet.gz"), PLAIN)
+
+
+def test_headings_that_are_numbers_may_be_given_as_numbers(read):
+    found = read(PLAIN.set_axis(range(4), axis=1).to_csv(), benchmark=0, drop=[3])
+    assert list(found) == [1, 2, "benchmark"]
+
+
+@pytest.mark.parametrize(
+    ("path", "flags"), [(["a.csv"], {}), (io.StringIO(CSV), {}), ("a.csv", {"header_rows": -40})]
+)
+def test_unusable_arguments(path, flags):
+    with pytest.raises(OptionError):
+        read_path(path, **flags)
