@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ BENCHMARK = "benchmark"
 RETURN_HEADINGS = {"return", "returns", "ret"}
 TIME_HEADINGS = {"date", "time", "datetime", "timestamp", "dates"}
 TIME_HEADINGS |= {a + mark + b for a in ["date", "open", "close"] for mark in " _" for b in ["date", "time"]}
-NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")  # A ticker such as 0700 is none.
+NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")  # A ticker such as 0700 is none.
 WORDS = {"true": True, "false": False, "nan": None, "none": None, "": None, "inf": inf, "-inf": -inf}
 
 
@@ -74,15 +75,14 @@ def _levels(trials: list[Column]) -> Iterator[tuple[str | None, list]]:
             row = list(accumulate(rows[at], lambda left, cell: cell or left))
         else:
             row = [cell or ("" if kept[1:] else str(number)) for number, cell in enumerate(rows[at])]
-        yield trials[0].levels[at] or None, row if at in trials[0].text_levels else _typed(row)
+        typed = row if at in trials[0].text_levels else _typed(row)
+        merges_trials = len(kept) == 1 and len(set(typed)) < len(set(row))  # As with 1.1 and 1.10.
+        yield trials[0].levels[at] or None, row if merges_trials else typed
 
 
 def _typed(cells: list[str]) -> list:
     """The numbers and truth values that a header row spells, or the row itself if it holds other text."""
-    values: dict[str, float | None] = {}
-    for cell in set(cells):
-        if cell.lower() not in WORDS and not NUMBER.fullmatch(cell):
-            return cells
-        values[cell] = WORDS[cell.lower()] if cell.lower() in WORDS else json.loads(cell)
-    stay_distinct = len(set(values.values())) == len(values)  # Unlike 1.1 and 1.10.
-    return [values[cell] for cell in cells] if stay_distinct else cells
+    plain = [normalize("NFKC", cell).lower() for cell in cells]
+    if all(cell in WORDS or NUMBER.fullmatch(cell) for cell in plain):
+        return [WORDS[cell] if cell in WORDS else json.loads(cell) for cell in plain]
+    return cells
