@@ -40,14 +40,10 @@ def write(path: Path, rows: int, trials: int) -> None:
 
 def write_long(path: Path, rows: int, trials: int) -> None:
     """A row for each day and trial."""
-    days, trial = (
-        np.tile(np.datetime64("2010") + np.arange(rows, dtype="m8[D]"), trials),
-        np.arange(trials).repeat(rows),
-    )
+    days = np.tile(np.datetime64("2010") + np.arange(rows, dtype="m8[D]"), trials)
+    fast, slow = divmod(np.arange(trials).repeat(rows), 40)
     values = np.random.default_rng(0).normal(0, 0.01, len(days))
-    pyarrow.csv.write_csv(
-        pa.table({"date": days, "fast": trial // 40, "slow": trial % 40, "return": values}), path
-    )
+    pyarrow.csv.write_csv(pa.table({"date": days, "fast": fast, "slow": slow, "return": values}), path)
 
 
 def arrow_alone(path: Path, trials: int) -> pa.Table:
@@ -58,6 +54,15 @@ def arrow_alone(path: Path, trials: int) -> pa.Table:
     return pyarrow.csv.read_csv(path, layout, convert_options=convert)
 
 
+def time_readers(path: Path, arrow: Callable[[Path], object], **pandas_layout: object) -> dict[str, float]:
+    return {
+        "Arrow alone": best_of_three(partial(arrow, path)),
+        "pandas alone": best_of_three(partial(pd.read_csv, path, **pandas_layout)),
+        "our reader": best_of_three(partial(read, path)),
+        "whole command": launch(*COMMAND, "audit", path),
+    }
+
+
 def main() -> None:
     print(f"python -c pass   {launch(sys.executable, '-c', 'pass'):.3f} s")
     print(f"pbo-vbt --help   {launch(*COMMAND, 'audit', '--help'):.3f} s\n")
@@ -66,19 +71,12 @@ def main() -> None:
         path = Path(folder, "returns.csv")
         for name, (rows, trials) in ({"small": (500, 48)} | SHAPES).items():
             write(path, rows, trials)
-            seconds[f"{name}: {rows:,} x {trials:,}, {path.stat().st_size / 1e6:.1f} MB"] = {
-                "Arrow alone": best_of_three(partial(arrow_alone, path, trials)),
-                "pandas alone": best_of_three(partial(pd.read_csv, path, header=[0, 1], index_col=0)),
-                "our reader": best_of_three(partial(read, path)),
-                "whole command": launch(*COMMAND, "audit", path),
-            }
+            title = f"{name}: {rows:,} x {trials:,}, {path.stat().st_size / 1e6:.1f} MB"
+            arrow = partial(arrow_alone, trials=trials)
+            seconds[title] = time_readers(path, arrow, header=[0, 1], index_col=0)
         write_long(path, 2_500, 1_100)
-        seconds[f"long: 2,500 x 1,100, {path.stat().st_size / 1e6:.1f} MB"] = {
-            "Arrow alone": best_of_three(partial(pyarrow.csv.read_csv, path)),
-            "pandas alone": best_of_three(partial(pd.read_csv, path)),
-            "our reader": best_of_three(partial(read, path)),
-            "whole command": launch(*COMMAND, "audit", path),
-        }
+        title = f"long: 2,500 x 1,100, {path.stat().st_size / 1e6:.1f} MB"
+        seconds[title] = time_readers(path, pyarrow.csv.read_csv)
     print(pd.DataFrame(seconds).T.to_string(float_format="{:.2f} s".format))
 
 

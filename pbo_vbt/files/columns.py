@@ -5,7 +5,7 @@ import pandas as pd
 
 from pbo_vbt.errors import DataError
 from pbo_vbt.files.labels import TIME_HEADINGS, Column
-from pbo_vbt.files.values import DATE, as_strings, dates_from_numbers, dates_from_text, to_floats
+from pbo_vbt.files.values import DATE, as_strings, dates_from_numbers, dates_from_text, is_ordered, to_floats
 from pbo_vbt.inputs.groups import ASSET_LEVELS
 
 
@@ -20,7 +20,9 @@ class Columns:
             raise DataError("the columns are dates. Time must run down the rows: transpose the table.")
         # Where the labels of the rows belong, or where a format is given, text must be a date.
         labels = [column for column in texts if column.is_index or column.headed(TIME_HEADINGS)]
-        labels = labels or texts[:1] * (date_format not in (None, "none"))
+        has_format = date_format not in (None, "none")
+        if has_format and not labels:
+            labels = texts[:1]
         dated = dated or [column for column in labels if not column.headed(ASSET_LEVELS)]
         numbers = table.drop(columns=dated + texts)
         self.numbers = _as_floats(numbers, numbers.columns.intersection(spelt, sort=False), decimal)
@@ -33,11 +35,11 @@ class Columns:
 
         by_column = zip(self.numbers, self.numbers.to_numpy().T, strict=True)
         self.counters = [column for column, values in by_column if _is_counter(column, values, equity)]
-        self.ordered = [column for column in self.counters if _is_ordered(self.numbers[column].to_numpy())]
+        self.ordered = [column for column in self.counters if is_ordered(self.numbers[column].to_numpy())]
         self.axis = dated or [*(c for c in self.counters if c.headed(TIME_HEADINGS)), *self.ordered][:1]
         if self.axis and date_format != "none":
             self.times = _times((self.cells if dated else self.numbers)[self.axis], date_format)
-        elif date_format not in (None, "none"):
+        elif has_format:
             raise DataError(f"no column holds dates for date_format={date_format!r}.")
         else:
             self.times = pd.RangeIndex(len(self.cells))
@@ -77,22 +79,13 @@ def _is_counter(column: Column, values: np.ndarray, equity: bool) -> bool:
         return column.is_index
     values = values[~np.isnan(values)]
     if len(values) < 2 or values.min() < 0 or np.mean(values > 0) < 0.5 or (values != values.round()).any():
-        return is_timed and _is_ordered(values)
-    if is_timed or not equity or _is_ordered(values):
+        return is_timed and is_ordered(values)
+    if is_timed or not equity or is_ordered(values):
         return True
     # Accounts may be whole numbers too, but are no years, months, weeks or days. An idle one may be 2,000.
     low, high = values.min(), values.max()
     return low < high <= 53 or (
         1900 <= low <= high <= 2100 and abs(np.diff(values)).max() <= 1 and (values % 100).any()
-    )
-
-
-def _is_ordered(values: np.ndarray) -> bool:
-    index = pd.Index(values).dropna()
-    return (
-        len(index) > 1
-        and (index.is_monotonic_increasing or index.is_monotonic_decreasing)
-        and index.is_unique
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pbo_vbt.errors import DataError
 from pbo_vbt.files.labels import TIME_HEADINGS, Column
-from pbo_vbt.files.values import DATE, to_floats
+from pbo_vbt.files.values import DATE, is_ordered, to_floats
 
 
 def read_header(head: list, sample: np.ndarray, decimal: str, above: int | None) -> tuple[list[Column], int]:
@@ -15,7 +15,7 @@ def read_header(head: list, sample: np.ndarray, decimal: str, above: int | None)
     width = sample.shape[1]
     # A title or a note fills a cell or two, or falls well short of the table.
     titles = int(np.argmax([len(row) >= width - 1 and any(row[min(2, width - 1) :]) for row in head]))
-    rows = np.array([(row + [""] * width)[:width] for row in head[titles:]], object)
+    rows = _padded(head[titles:], width)
     label = next((at for at in range(width) if _labels_rows(rows[0, at], sample[:, at], at == 0)), None)
     if above is None:
         counts = _above_returns(rows, sample, decimal) if label is None else _above_labels(rows, label)
@@ -44,7 +44,7 @@ def _columns(header: list, sample: np.ndarray, label: int | None) -> list[Column
                 f"the header row that starts {row[:4]} has {len(row)} cells, but the data has {width}. "
                 "Mend or remove it. Numbers with a decimal comma need ';' between them."
             )
-    headings = list(zip(*((row + [""] * width)[:width] for row in header), strict=True))
+    headings = list(map(tuple, _padded(header, width).T))
     # pandas writes the name of each level above the labels of the rows.
     has_names = len(header) > 1 and label is not None and (label == 0 or not headings[-1][-1])
     levels = [name if has_names and name.lower() not in TIME_HEADINGS else None for name in headings[0]]
@@ -52,11 +52,15 @@ def _columns(header: list, sample: np.ndarray, label: int | None) -> list[Column
     return [Column(cells, levels, at, has_index and at == 1) for at, cells in enumerate(headings, 1)]
 
 
+def _padded(rows: list, width: int) -> np.ndarray:
+    return np.array([(row + [""] * width)[:width] for row in rows], object)
+
+
 def _labels_rows(top: str, cells: np.ndarray, is_first: bool) -> bool:
     """Whether a column dates the rows, or numbers them under a heading."""
     if not all(map(str.isdecimal, cells)):
         return bool(DATE.match(next(filter(None, cells), top)))
-    counts = is_first and set(np.sign(np.diff(cells.astype(float)))) in ({1}, {-1})
+    counts = is_first and is_ordered(cells.astype(float))
     return top.lower() in TIME_HEADINGS or (counts and not top.isdecimal())
 
 
@@ -77,12 +81,13 @@ def _above_returns(rows: np.ndarray, sample: np.ndarray, decimal: str) -> tuple[
     if found := [kind.any(axis=0) for kind in kinds if kind.any()]:
         rows, data = rows[:, found[0]], data[:, found[0]]
     values, is_text = to_floats(rows, decimal)
+    data_digits, may_be_accounts = _digits(data), np.mean(data > 0) > 0.9
     certain = possible = 0
     for at, (row, following) in enumerate(pairwise(values)):
-        is_account = np.mean(data > 0) > 0.9 and np.allclose(following, row, rtol=0.5, equal_nan=True)
+        is_account = may_be_accounts and np.allclose(following, row, rtol=0.5, equal_nan=True)
         row, is_needed = row[np.isfinite(row)], not _tell_apart(rows[:at])
         digits, is_constant = _digits(row), len(set(row)) == 1
-        is_round = digits < _digits(data) and 2 * np.count_nonzero(row) >= len(row) > 0 and not is_account
+        is_round = digits < data_digits and 2 * np.count_nonzero(row) >= len(row) > 0 and not is_account
         is_level = is_round and (is_needed or not digits)
         may_be_level = (is_needed or is_constant) if digits < 2 else (is_needed and row.min() >= 0)
         if is_level or is_text[at].sum() > (np.count_nonzero(row) if at else 0):
@@ -90,7 +95,7 @@ def _above_returns(rows: np.ndarray, sample: np.ndarray, decimal: str) -> tuple[
         elif set(rows[at]) == {"0"}:  # A parameter, or a bar. pandas spells the second 0.0.
             if f"0{decimal}0" in rows[at + 1]:
                 certain = possible = at + 1
-        elif row.any() and not (is_constant and is_account) and (may_be_level or digits != _digits(data)):
+        elif row.any() and not (is_constant and is_account) and (may_be_level or digits != data_digits):
             possible = at + 1
         else:
             break

@@ -47,8 +47,8 @@ def _from_wide(columns: Columns, equity: bool, labels: list[Column]) -> pd.DataF
         if column not in labels or not (column.number == 1 or column.headed(TIME_HEADINGS | ASSET_LEVELS)):
             column.set_aside("counts or numbers the rows")
     # A trial may have a rate's name too, as rf for a random forest. Its numbers tell it apart.
-    rates = [] if equity else [column for column in columns.numbers if column.headed(RATE_HEADINGS)]
-    rates = [column for column in rates if columns.numbers[column].min() >= 0]
+    rates = [] if equity else columns.headed(RATE_HEADINGS)
+    rates = [column for column in rates if column in columns.numbers and columns.numbers[column].min() >= 0]
     for column in rates:
         column.set_aside("is a rate")
     empty = columns.numbers.columns[np.isnan(columns.numbers.to_numpy()).all(axis=0)]
@@ -66,12 +66,12 @@ def _from_long(columns: Columns, bars: np.ndarray, times: pd.Index, benchmarks: 
     some = np.isin(bars, [*range(0, len(times), 1 + len(times) // 32), counts.argmax()])
     part = cells[some].drop(columns=[c for c in columns.counters if c in cells and cells[c][some].is_unique])
     in_a_date = part.groupby(bars[some]).nunique(dropna=False).max().loc[lambda count: count > 1]
-    # A key has all its values on one date. Returns have new ones on each.
-    novelty = part[in_a_date.index].nunique() / in_a_date
-    returns = named[0] if named else novelty.idxmax() if len(novelty) else None
-    keys = [column for column in in_a_date.index if column is not returns]
-    if returns is None or not keys or (held and numbers[held].groupby(bars).nunique().max(axis=None) > 1):
+    if not named:  # A key has all its values on one date. Returns have new ones on each.
+        named = list((part[in_a_date.index].nunique() / in_a_date).nlargest(1).index)
+    keys = [column for column in in_a_date.index if column not in named[:1]]
+    if not keys or (held and numbers[held].groupby(bars).nunique().max(axis=None) > 1):
         raise DataError("the dates repeat, but no column names a trial, or a date has several benchmarks.")
+    returns = named[0]
     for column in {returns, *held} & {*columns.texts}:
         columns.refuse_text(column)
     for column in cells.columns.drop([returns, *keys, *held]):

@@ -29,13 +29,15 @@ def read_text(data: pa.Buffer, decimal: str | None, header_rows: int | None) -> 
     # The sample is of the last half: the first rows of a backtest are often nothing but zeros.
     found = (FILLED_LINE.search(data, len(data) * step // 24) for step in range(12, 24))
     texts = list(dict.fromkeys(line[0].decode() for line in [*filter(None, found)] or lines[-1:]))
-    separator = _separator([line[0].decode() for line in lines], texts)
+    top = [line[0].decode() for line in lines]
+    separator = _separator(top, texts)
     split = partial(csv.reader, delimiter=separator, skipinitialspace=separator != " ")
     some = [[*map(str.strip, next(split([text])))] for text in texts]
-    sample = np.array([row for row in some if len(row) == mode(map(len, some))], object)
-    decimal = decimal or decimal_mark(sample[:, :: 1 + sample.shape[1] // 500], separator)
+    width = mode(map(len, some))
+    sample = np.array([row for row in some if len(row) == width], object)
+    decimal = decimal or decimal_mark(sample[:, :: 1 + width // 500], separator)
 
-    reader, head, starts = split(line[0].decode() for line in lines), [], [0]
+    reader, head, starts = split(top), [], [0]
     for row in reader:  # A quoted cell may run over several lines.
         head.append([*map(str.strip, row)])
         starts.append(reader.line_num)
@@ -49,11 +51,9 @@ def read_text(data: pa.Buffer, decimal: str | None, header_rows: int | None) -> 
 def _separator(head: list[str], sample: list[str]) -> str:
     mark = next((mark for mark in "\t;|, " if 2 * sum(mark in line for line in sample) > len(sample)), ",")
     # The mark may be inside labels. Then the header lacks it, and has the commas of the data.
-    return (
-        ","
-        if any(mark not in line and line.count(",") == sample[0].count(",") > 1 for line in head)
-        else mark
-    )
+    commas = sample[0].count(",")
+    has_comma_header = commas > 1 and any(mark not in line and line.count(",") == commas for line in head)
+    return "," if has_comma_header else mark
 
 
 def _parse(

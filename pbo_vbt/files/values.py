@@ -53,6 +53,13 @@ def decimal_mark(cells: np.ndarray, separator: str) -> str:
     return "."
 
 
+def is_ordered(values: np.ndarray) -> bool:
+    """Whether they always rise or always fall."""
+    index = pd.Index(values).dropna()
+    is_sorted = index.is_monotonic_increasing or index.is_monotonic_decreasing
+    return len(index) > 1 and is_sorted and index.is_unique
+
+
 def dates_from_text(text: pd.Series, date_format: str | None) -> pd.Index:
     """Read dates, all by one format. Day and month are never guessed."""
     codes, stamps = text.factorize(use_na_sentinel=False)
@@ -108,4 +115,5 @@ def _formats(stamps: pd.Index) -> list[str]:
     mark, times = re.findall(r"\W|$", first)[0], [t for t in TIMES if t.count(":") == first.count(":")]
     forms = (day.replace(" ", mark) + time for day, time in product(DAYS, times))
     fits = {form: pd.to_datetime(sample, format=form, errors="coerce").notna().sum() for form in forms}
-    return [form for form, count in fits.items() if count == max(1, *fits.values())]
+    most = max(fits.values(), default=0)
+    return [form for form, count in fits.items() if count == most > 0]

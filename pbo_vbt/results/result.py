@@ -141,11 +141,11 @@ class Result(CrossValidated):
             return Expectation(math.nan, (math.nan, math.nan), np.arange(self.n_trials))
         found = expect(self._sums, self._best_scored, self.annualising.periods, self.options.seed)
         # The trials at hand may be the best of many, and then nothing in them shows how lucky they were.
-        return (
-            found
-            if self.share_at_hand >= ENOUGH_AT_HAND
-            else Expectation(math.nan, (math.nan, math.nan), found.contenders)
-        )
+        return Expectation(math.nan, (math.nan, math.nan), found.contenders) if self._many_missing else found
+
+    @property
+    def _many_missing(self) -> bool:
+        return self.share_at_hand < ENOUGH_AT_HAND
 
     @property
     def expected_sharpe(self) -> float:
@@ -184,7 +184,7 @@ class Result(CrossValidated):
             n_trials,
             options.risk_free,
             self.annualising.periods,
-            many_missing=self.share_at_hand < ENOUGH_AT_HAND,
+            self._many_missing,
         )
         return found.without_corrections() if self.adaptive else found
 

@@ -60,9 +60,8 @@ def test_defaults_are_those_of_the_library():
 
 @pytest.mark.parametrize("frame", [ONE_ASSET, NOISE], ids=["one asset", "two assets"])
 def test_prints_the_result(audit, frame):
-    printed = f"{pbo(frame, S=8)}\n".replace(
-        "stats()", "--stats"
-    )  # First, as compiling shows a progress bar.
+    # The library goes first, as compiling shows a progress bar.
+    printed = f"{pbo(frame, S=8)}\n".replace("stats()", "--stats")
     assert audit(frame) == (0, printed, "")
 
 

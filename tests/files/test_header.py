@@ -55,4 +55,4 @@ def test_headers_are_found_or_asked_for(kind, float_format):
         tidy = (lambda values: values) if equity else from_first_trade
         np.testing.assert_allclose(tidy(frame.to_numpy()), tidy(expected), atol=1e-12, err_msg=str(names))
         found.append(complaint is None)
-    assert any(found)  # Asking every time would pass too.
+    assert any(found)  # Or a reader that always asks would pass.
