@@ -18,7 +18,8 @@ def read_folder(folder: Path, read: Callable[[Path], pd.DataFrame], benchmarks: 
     if (folder / "store.json").exists():
         raise DataError(f"{folder} is a trials store. Open it with pbo_vbt.Trials(path).")
     trials, held = [], []
-    for file in sorted(folder.glob("[!.~]*")):  # Hidden files and Excel's lock files are not the user's.
+    # Hidden files and Excel's lock files are not the user's.
+    for file in sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$"))):
         if not SUFFIX.search(file.name):
             logging.getLogger(__name__).warning("%s is no table, so it is not scored.", as_text(file))
             continue

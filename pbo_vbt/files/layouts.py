@@ -40,7 +40,8 @@ def _from_wide(columns: Columns, equity: bool, labels: list[Column]) -> pd.DataF
     for column in (column for column in columns.texts if column not in labels):
         cells = as_strings(columns.cells[column])
         # Text among numbers, or a number that is misspelt, may be in a trial.
-        if cells.str.contains(r"\d[.,]\d").any() or np.isfinite(to_floats(cells, ".")[0]).any():
+        values, _ = to_floats(cells, columns.decimal)
+        if cells.str.contains(r"\d[.,]\d").any() or not np.isnan(values).all():
             columns.refuse_text(column)
         column.set_aside("holds no numbers")
     for column in columns.counters:

@@ -53,7 +53,8 @@ def _separator(head: list[str], sample: list[str]) -> str:
     # The mark may be inside labels. Then the header lacks it, and has the commas of the data.
     commas = sample[0].count(",")
     has_comma_header = commas > 1 and any(mark not in line and line.count(",") == commas for line in head)
-    return "," if has_comma_header else mark
+    commas_fit = all(line.count(",") >= commas for line in head if mark in line)  # Or that was a title.
+    return "," if has_comma_header and commas_fit else mark
 
 
 def _parse(

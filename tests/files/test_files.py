@@ -115,6 +115,8 @@ SAVED = {
     "byte-order mark and CRLF": "\ufeff" + CSV.replace("\n", "\r\n"),
     "blank rows": "".join(["\n", *LINES[:9], "\n  \n,,,,\n", *LINES[9:], ",,,,\n" * 200]),
     "title": "Returns, by day\n\n" + CSV,
+    "a title with as many commas as the decimals": "Returns, a, b, c, d\n"
+    + PLAIN.to_csv(sep=";", decimal=","),
     "padded titles": "Returns,,,,\nSaved,2021-06-01,,,\n" + CSV,
     "a heading of two lines": CSV.replace("date", '"trading\nday"'),
     "code fence": f"```csv\n{CSV}```\n",
@@ -268,6 +270,7 @@ def test_starting_capital_is_no_header(read):
         (CSV.replace(str(PLAIN.b.iloc[0]), "oops"), {}, "'oops' in data row 1,"),
         (PLAIN.assign(e="~0.1").to_csv(), {}, r"'~0\.1'.*drop="),
         (PLAIN.assign(e=["1e-3"] * 89 + ["x"]).to_csv(), {}, "'x' in data row 90"),
+        (PLAIN.assign(e=["x"] * 89 + ["inf"]).to_csv(), {}, "'x' in data row 1,"),
         (CSV + "Total,1,2,3,4\n", {}, "'Total' in data row 91"),
         (CSV + ",1,2,3,4\n", {}, "'' in data row 91"),
         (CSV[:-20], {}, "does not fit the table.*2021-05-07"),
@@ -460,6 +463,12 @@ def test_a_folder_with_a_file_for_each_trial(folder, caplog):
     PLAIN["a"].to_csv(folder / "Benchmark.csv")
     assert_same(read_path(folder), PLAIN.assign(benchmark=PLAIN["a"]))
     assert ["audit.html" in message for message in caplog.messages] == [True]
+
+
+def test_a_name_with_a_tilde_is_a_trial_unless_it_is_a_lock_file(folder):
+    (folder / "~$d.xlsx").touch()
+    PLAIN["a"].to_csv(folder / "~e.csv")
+    assert list(read_path(folder)) == [*"abcd", "~e"]
 
 
 def test_the_files_of_a_folder_may_each_hold_the_benchmark(folder):
